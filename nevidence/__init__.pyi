@@ -13,10 +13,13 @@ from .analysis.fitting.recovery import Recovery as Recovery
 from .analysis.fitting.recovery import recover as recover
 from .analysis.fitting.samples import sample_model as sample_model
 from .analysis.fitting.space import OneOf as OneOf
+from .analysis.iterated import iterate as iterate
 from .analysis.models.categorisation import Categorisation as Categorisation
 from .analysis.models.curves import ExponentialCurve as ExponentialCurve
 from .analysis.models.curves import PowerCurve as PowerCurve
 from .analysis.models.feedback import FeedbackLearning as FeedbackLearning
+from .analysis.models.frequencies import Frequencies as Frequencies
+from .analysis.models.generalisation import Generalisation as Generalisation
 from .analysis.models.judgements import Judgements as Judgements
 from .analysis.models.retrieval import DirectAccess as DirectAccess
 from .analysis.models.retrieval import Race as Race
@@ -25,7 +28,10 @@ from .analysis.scoring import activations as activations
 from .analysis.scoring import choice_probabilities as choice_probabilities
 from .analysis.scoring import score as score
 from .analysis.specifications import multiverse as multiverse
+from .analysis.transmission import transmission as transmission
 from .engine.conditioning import condition as condition
+from .engine.learning import Learned as Learned
+from .engine.learning import learn as learn
 from .engine.simulate import simulate as simulate
 from .engine.tracing import trace as trace
 from .engine.training import train as train
@@ -35,14 +41,19 @@ from .errors import NevidenceError as NevidenceError
 from .learners.base import Associator as Associator
 from .learners.base import BatchLearner as BatchLearner
 from .learners.base import OnlineLearner as OnlineLearner
+from .learners.bayesian.beta_binomial import BetaBinomial as BetaBinomial
 from .learners.bayesian.dirichlet_multinomial import DirichletMultinomial as DirichletMultinomial
 from .learners.bayesian.generative_features import GenerativeFeatures as GenerativeFeatures
 from .learners.bayesian.generative_flat import GenerativeFlat as GenerativeFlat
 from .learners.bayesian.generative_hierarchical import (
     GenerativeHierarchical as GenerativeHierarchical,
 )
+from .learners.bayesian.hypotheses import FiniteHypotheses as FiniteHypotheses
+from .learners.bayesian.linear import BayesianLinearRegression as BayesianLinearRegression
 from .learners.bayesian.logistic import BayesianLogisticRegression as BayesianLogisticRegression
+from .learners.bayesian.overhypotheses import Overhypotheses as Overhypotheses
 from .learners.bayesian.sampling import SampledLearner as SampledLearner
+from .learners.bayesian.size_principle import SizePrinciple as SizePrinciple
 from .learners.counts import Counts as Counts
 from .learners.error_driven.ablations import BushMosteller as BushMosteller
 from .learners.error_driven.ablations import NoOutcomeCompetition as NoOutcomeCompetition
@@ -54,6 +65,14 @@ from .learners.error_driven.rescorla_wagner import RescorlaWagner as RescorlaWag
 from .learners.exemplar.context import ContextModel as ContextModel
 from .learners.exemplar.prototype import PrototypeModel as PrototypeModel
 from .learners.gradient.logistic import LogisticRegression as LogisticRegression
+from .learners.phonetic.lexical import LexicalDistributional as LexicalDistributional
+from .learners.phonetic.mixture import InfiniteMixture as InfiniteMixture
+from .learners.segmentation.bigram import BigramSegmenter as BigramSegmenter
+from .learners.segmentation.transitions import TransitionSegmenter as TransitionSegmenter
+from .learners.segmentation.unigram import UnigramSegmenter as UnigramSegmenter
+from .learners.structure import IterativeLearner as IterativeLearner
+from .learners.structure import StructureLearner as StructureLearner
+from .learners.topics.lda import TopicModel as TopicModel
 from .parameters import parameter as parameter
 from .progress_bar import progress as progress
 from .readouts import Logistic as Logistic
@@ -62,7 +81,9 @@ from .readouts import MinMax as MinMax
 from .readouts import Readout as Readout
 from .readouts import Threshold as Threshold
 from .report.files import Report as Report
+from .report.files import quantities as quantities
 from .report.fits import fit_report as fit_report
+from .report.learning import learning_report as learning_report
 from .report.multiverse import multiverse_report as multiverse_report
 from .report.predictions import plot_items as plot_items
 from .report.style import figure as figure
@@ -83,10 +104,18 @@ from .representations.words import ContextWords as ContextWords
 from .representations.words import LetterNgrams as LetterNgrams
 from .tasks.design import Design as Design
 from .tasks.design import read_design as read_design
+from .tasks.documents import Documents as Documents
+from .tasks.documents import read_documents as read_documents
 from .tasks.event_files import read_events as read_events
 from .tasks.events import Events as Events
 from .tasks.hsu_griffiths import hsu_griffiths as hsu_griffiths
+from .tasks.objects import read_objects as read_objects
 from .tasks.phases import read_phases as read_phases
 from .tasks.responses import find_data as find_data
+from .tasks.sounds import read_sounds as read_sounds
+from .tasks.taxonomy import Taxonomy as Taxonomy
+from .tasks.taxonomy import read_taxonomy as read_taxonomy
 from .tasks.text import read_text as read_text
+from .tasks.utterances import Utterances as Utterances
+from .tasks.utterances import read_utterances as read_utterances
 from .tasks.weights import load_weights as load_weights

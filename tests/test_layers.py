@@ -3,7 +3,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "nevidence"
 LAYERS = [
-    {"errors", "progress_bar"},
+    {"errors", "loops", "progress_bar"},
     {"parameters", "tasks"},
     {"representations", "learners", "readouts"},
     {"engine"},

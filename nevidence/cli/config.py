@@ -23,6 +23,7 @@ SCHEDULE = ("seeds", "seed", "order", "epochs", "per_seed", "curve")
 KEYS = (*PARTS, *SCHEDULE, "experiment", "multiverse", "data_dir", "objective", "job")
 JOB_KEYS = {
     "fit": ("model", "responses", "free", "ranges", "method", "by", "pooled", "missing", "options"),
+    "learn": ("query", "points"),
     "corpus": (
         "action",
         "weights",
@@ -54,9 +55,18 @@ def resolve(config: DictConfig) -> Config:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
 
 
+def refuse_unread(config: Config, instead: dict[str, str]) -> None:
+    """Refuse a changed key of the schedule that this job does not read, and say what to do."""
+    from nevidence.engine.estimate import Schedule
+
+    for key, advice in instead.items():
+        if config[key] != getattr(Schedule, key):
+            raise InputError(f"{key} does not apply to this task: {advice}.")
+
+
 def build(config: Config, key: str) -> Any:
     """The object that a key describes. Jobs that describe it alike share one."""
-    is_large = key == "task" and config.get("job") == "corpus"
+    is_large = key == "task" and config.get("job") in ("corpus", "learn")
     return (_build_last if is_large else _build_once)(key, json.dumps(config.get(key)))
 
 

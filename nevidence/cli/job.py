@@ -19,7 +19,7 @@ from nevidence.report.files import Report
 
 Result: TypeAlias = Report | Exception
 
-PLAIN_JOBS = ("multiverse", "phased", "fit")
+PLAIN_JOBS = ("multiverse", "phased", "fit", "learn", "iterated")
 
 
 def run_hydra_job(config: DictConfig) -> float | None:
@@ -99,7 +99,7 @@ def run_batches(group: Sequence[SweepJob]) -> Iterator[tuple[SweepJob, Result | 
     done = [job.is_done() for job in group]
     start, size = 0, len(group)
     while start < len(group):
-        results: Iterator[Result | None] = iter([None] * size)
+        results: Iterator[Result | None]
         try:
             if len(group) > 1:
                 from nevidence.cli.simulation import jobs_per_batch, run_fused

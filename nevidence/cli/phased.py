@@ -3,9 +3,8 @@
 import pandas as pd
 import xarray as xr
 
-from nevidence.cli.config import Config, build
+from nevidence.cli.config import Config, build, refuse_unread
 from nevidence.engine.conditioning import condition
-from nevidence.engine.estimate import Schedule
 from nevidence.errors import InputError
 from nevidence.report.conditioning import conditioning_figure, trial_table
 from nevidence.report.files import Report
@@ -20,9 +19,7 @@ UNREAD = {
 
 
 def run_phased(config: Config) -> Report:
-    for key, instead in UNREAD.items():
-        if config[key] != getattr(Schedule, key):
-            raise InputError(f"{key} does not apply to a phased design: {instead}.")
+    refuse_unread(config, UNREAD)
     if config["readout"]:
         raise InputError("readout does not apply to a phased design: responses are predictions.")
     design, *model = (build(config, key) for key in ("task", "representation", "learner"))

@@ -10,13 +10,13 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from nevidence.engine import devices
-from nevidence.engine.devices import bucket, pad
 from nevidence.engine.estimate import GROUPS, Estimate, Schedule
 from nevidence.engine.formulations import check_cells, dense
 from nevidence.engine.queries import Queries, as_queries, prediction_terms
 from nevidence.engine.sweep import Sweep
 from nevidence.errors import InputError, LearningError
 from nevidence.learners.counts import Counts
+from nevidence.loops import bucket, pad
 from nevidence.parameters import float_type
 from nevidence.progress_bar import progress
 from nevidence.representations.encoding import LABEL_KIND, Encoding, Indices

@@ -1,20 +1,17 @@
-"""How work reaches the hardware: cores, devices, memory and shared compiled shapes."""
+"""How work reaches the hardware: cores, devices and memory."""
 
-import dataclasses
 import functools
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, ParamSpec, TypeVar, dataclass_transform
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array
 
-P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -96,58 +93,3 @@ def in_parallel(
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "nevidence")
-
-
-def one_kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Have XLA's CPU backend compile a nest of loops into a single native function.
-
-    Otherwise it dispatches each operation of each iteration, at about 100 ns apiece, unless the
-    loop happens to touch under a kilobyte. The function must hold nothing that XLA hands to a
-    library: no scatter, sort, sum or matrix product.
-    """
-
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        result = jax.jit(function)(*args, **kwargs)
-        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
-
-    return call
-
-
-def static(default: Any = dataclasses.MISSING) -> Any:
-    """A field of a `pytree` whose value is compiled in."""
-    return dataclasses.field(default=default, metadata={"static": True})
-
-
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
-def pytree(cls: type[T]) -> type[T]:
-    """A frozen dataclass that `jit` accepts. It costs far less per call than an Equinox module."""
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
-
-
-def get(array: Array, index: Any) -> Array:
-    """`array[index]` as a loop compiles it best. An index past the end gives the last row."""
-    return jax.lax.dynamic_index_in_dim(array, index, 0, False, allow_negative_indices=False)
-
-
-def put(array: Array, index: Any, row: Array) -> Array:
-    """`array.at[index].set(row)`, in place inside a loop."""
-    return jax.lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)
-
-
-def bucket(size: int, least: int = 1) -> int:
-    """Round a size up, so that similar problems share compiled code.
-
-    Sizes go up in powers of two to 64, and by at most a quarter from there.
-    """
-    size = max(size, least)
-    power = 1 << (size - 1).bit_length()
-    step = power if power <= 64 else power // 8
-    return -(-size // step) * step
-
-
-def pad(array: Any, *shape: int, fill: float = 0, dtype: Any = None) -> Any:
-    """Extend an array's axes to `shape`."""
-    array = np.asarray(array)
-    padded = np.full(shape + array.shape[len(shape) :], fill, dtype or array.dtype)
-    padded[tuple(map(slice, array.shape))] = array
-    return padded

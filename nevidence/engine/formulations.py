@@ -16,13 +16,14 @@ import numpy as np
 from jaxtyping import Array, Float, UInt32
 
 from nevidence.engine import devices
-from nevidence.engine.devices import bucket, chunk_bytes, get, one_kernel, pad, put, pytree, static
+from nevidence.engine.devices import chunk_bytes
 from nevidence.engine.estimate import Schedule
 from nevidence.engine.queries import Queries, as_queries, factor, prediction_terms, weight_terms
 from nevidence.engine.rows import RowKernel, Tables, members, padded_columns
 from nevidence.engine.sweep import Sweep
 from nevidence.engine.triangular import TriangularKernel, padded_members
 from nevidence.errors import InputError
+from nevidence.loops import bucket, get, one_kernel, pad, put, pytree, static
 from nevidence.parameters import bind, float_type, named_fields
 from nevidence.representations.encoding import Encoding, Indices
 from nevidence.tasks.events import Ragged

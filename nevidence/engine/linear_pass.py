@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from nevidence.engine import devices
-from nevidence.engine.devices import bucket, get, one_kernel, pad
 from nevidence.engine.passes import Matrix, Pass
 from nevidence.engine.rows import RowKernel, Tables, members, padded_columns
 from nevidence.engine.triangular import TriangularKernel, padded_members
 from nevidence.learners.base import LinearRule
+from nevidence.loops import bucket, get, one_kernel, pad
 from nevidence.tasks.events import SEGMENT_EVENTS, Events, Segment
 
 CACHE_BYTES = 12 << 20  # What one core's block of rows may take of the shared cache.

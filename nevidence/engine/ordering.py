@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Key, UInt32
 
-from nevidence.engine.devices import bucket, get, one_kernel, pad, put, pytree, static
+from nevidence.loops import bucket, get, one_kernel, pad, put, pytree, static
 from nevidence.representations.encoding import Encoding
 
 Order: TypeAlias = Literal["shuffle_events", "shuffle_items", "given", "replacement"]

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from nevidence.engine.devices import pytree, static
 from nevidence.errors import InputError
+from nevidence.loops import pytree, static
 from nevidence.parameters import float_type
 from nevidence.representations.stimuli import StimulusRepresentation
 from nevidence.tasks.phases import Compound, Phase, PhasedDesign, TrialType

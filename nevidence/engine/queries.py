@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from nevidence.engine.devices import bucket, get, pytree
+from nevidence.loops import bucket, get, pytree
 from nevidence.parameters import float_type
 from nevidence.representations.encoding import Encoding, Indices
 

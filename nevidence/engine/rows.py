@@ -20,7 +20,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt32
 
-from nevidence.engine.devices import bucket, get, pad, put, pytree, static
+from nevidence.loops import bucket, get, pad, put, pytree, static
 from nevidence.tasks.events import Ragged
 
 T = TypeVar("T")

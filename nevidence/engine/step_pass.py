@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from nevidence.engine.devices import bucket, pad
 from nevidence.engine.linear_pass import Vectors
 from nevidence.engine.passes import Matrix, Pass
 from nevidence.engine.triangular import padded_members
 from nevidence.errors import InputError
 from nevidence.learners.base import Associator, OnlineLearner
+from nevidence.loops import bucket, pad
 from nevidence.tasks.events import SEGMENT_EVENTS, Events, Segment
 
 CELLS_A_PIECE = 4_000_000_000

@@ -17,6 +17,7 @@ from nevidence.engine.ordering import seed_keys
 from nevidence.engine.protocol import Protocol, within_limit
 from nevidence.engine.sweep import Sweep
 from nevidence.learners.base import OnlineLearner
+from nevidence.loops import bucket
 from nevidence.parameters import bind, named_fields
 from nevidence.progress_bar import progress
 
@@ -51,7 +52,7 @@ def run_subjects(protocol: Protocol, learners: Sweep, schedule: Schedule) -> Sum
     carried = groups * stimuli * sum(leaf.size for leaf in jax.tree.leaves(state))
     within_limit("The learner's states", carried)
     room = max(1, devices.chunk_bytes() // (8 * (kept + carried)))
-    size = min(room, MAX_SEEDS_AT_ONCE, devices.bucket(seeds))
+    size = min(room, MAX_SEEDS_AT_ONCE, bucket(seeds))
     parts, starts = [part for _, part in learners.split(room // size)], range(0, seeds, size)
 
     def run(task: tuple[Sweep, int]) -> Summary:

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Float, PyTree
 
-from nevidence.engine.devices import bucket, pytree, static
 from nevidence.errors import InputError
+from nevidence.loops import bucket, pytree, static
 from nevidence.parameters import Range, float_type, parameters
 
 MAX_SETTINGS = 1_000_000

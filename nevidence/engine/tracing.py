@@ -10,7 +10,6 @@ import xarray as xr
 from jaxtyping import Int
 
 from nevidence.engine.checkpoint import Checkpoint
-from nevidence.engine.devices import pad
 from nevidence.engine.ensemble import MAX_RESULT_VALUES
 from nevidence.engine.estimate import Schedule
 from nevidence.engine.linear_pass import LinearPass
@@ -22,6 +21,7 @@ from nevidence.engine.step_pass import StepPass
 from nevidence.engine.training import check_memory, in_order
 from nevidence.errors import InputError
 from nevidence.learners.base import OnlineLearner
+from nevidence.loops import pad
 from nevidence.tasks.events import Events
 
 Pairs = Sequence[Sequence[str]]

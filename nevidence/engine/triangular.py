@@ -17,8 +17,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from nevidence.engine.devices import bucket, pytree, static
 from nevidence.engine.rows import Tables
+from nevidence.loops import bucket, pytree, static
 from nevidence.tasks.events import Ragged
 
 ABSENT = np.iinfo(np.int32).max  # Past the end of any table: reads give 0, and writes are dropped.

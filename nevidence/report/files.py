@@ -71,6 +71,11 @@ class Report:
         return [*files]
 
 
+def quantities(rows: Iterable[tuple[str, Any, Any]]) -> pd.DataFrame:
+    """The table of results.csv, from rows of a name, our value, and the reference or `None`."""
+    return pd.DataFrame(list(rows), columns=["quantity", "value", "reference"])
+
+
 def write_together(
     folder: PathLike, files: Mapping[str, str | bytes | Writer], lock: bool = True
 ) -> None:
