@@ -1,14 +1,14 @@
 """What compiled loops are made of: plain pytrees, shared shapes, and in-place reads and writes."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar, dataclass_transform
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
-from jaxtyping import Array
+from jaxtyping import Array, UInt32
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,7 +32,14 @@ def one_kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 def scalar_kernel(function: Callable[..., R]) -> Callable[..., R]:
     """`one_kernel` for a sampler: under `vmap`, its chains take turns. It takes arrays only."""
-    return jax.custom_batching.sequential_vmap(one_kernel(function))
+
+    def reading_all(*arguments: Any) -> tuple[R, list[Array]]:
+        # XLA aborts on an argument that a kernel never reads, and here JAX would not remove it.
+        leaves = [jnp.ravel(leaf)[:1] for leaf in jax.tree.leaves(arguments)]
+        return function(*arguments), [leaf == jnp.zeros_like(leaf) for leaf in leaves]
+
+    in_turn = jax.custom_batching.sequential_vmap(one_kernel(reading_all))
+    return lambda *arguments: in_turn(*arguments)[0]
 
 
 def when(condition: Array, change: Callable[[T], T], value: T) -> T:
@@ -65,6 +72,29 @@ def get(array: Array, index: Any) -> Array:
 def put(array: Array, index: Any, row: Array) -> Array:
     """`array.at[index].set(row)`, in place inside a loop."""
     return jax.lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)
+
+
+def add_each(array: Array, indices: Sequence[Any], changes: Sequence[Any]) -> Array:
+    """`array.at[indices].add(changes)`, in place inside a loop. Unrolled, it would make copies."""
+    places, amounts = jnp.stack(indices), jnp.stack([jnp.asarray(x, array.dtype) for x in changes])
+
+    def add(i: Array, array: Array) -> Array:
+        return put(array, get(places, i), get(array, get(places, i)) + get(amounts, i))
+
+    return jax.lax.fori_loop(jnp.uint32(0), jnp.uint32(len(places)), add, array)
+
+
+def uniform(seed: UInt32[Array, "2"], counter: UInt32[Array, ""]) -> Array:
+    """A draw in [0, 1) for each counter, from two rounds of MurmurHash3's finaliser.
+
+    For a kernel that needs several draws a step, where `jax.random` would cost more than the step.
+    """
+    bits = counter
+    for salt in seed[0], seed[1]:
+        bits ^= salt
+        bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
+        bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
+    return (bits >> 8).astype(jnp.int32) * 2.0**-24
 
 
 def bucket(size: int, least: int = 1) -> int:

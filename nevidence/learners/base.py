@@ -35,6 +35,10 @@ class OnlineLearner(Learner):
     def init(self, num_cues: int, num_outcomes: int) -> Any:
         """The state before any event."""
 
+    def start(self, num_cues: int, num_outcomes: int, key: PRNGKeyArray) -> Any:
+        """One seed's first state. It is `init`'s, unless the learner starts at random."""
+        return self.init(num_cues, num_outcomes)
+
     @abc.abstractmethod
     def step(self, state: Any, cues: Cues, outcomes: Outcomes) -> tuple[Any, Any]:
         """The state after one event, and what there is to report about it."""
