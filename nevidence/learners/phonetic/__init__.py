@@ -1,0 +1,1 @@
+"""Learners of phonetic categories, from the distribution of sounds and from words."""
