@@ -1,0 +1,2 @@
+# Learning from four categories that names go by shape.
+name: shape_bias

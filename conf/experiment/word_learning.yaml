@@ -1,0 +1,2 @@
+# The suspicious coincidence in word learning, under strong and weak sampling.
+name: word_learning
