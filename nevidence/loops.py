@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
-from jaxtyping import Array, UInt32
+from jaxtyping import Array, PRNGKeyArray, UInt32
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,7 +38,11 @@ def scalar_kernel(function: Callable[..., R]) -> Callable[..., R]:
         leaves = [jnp.ravel(leaf)[:1] for leaf in jax.tree.leaves(arguments)]
         return function(*arguments), [leaf == jnp.zeros_like(leaf) for leaf in leaves]
 
-    in_turn = jax.custom_batching.sequential_vmap(one_kernel(reading_all))
+    @jax.custom_batching.sequential_vmap
+    def in_turn(*arguments: Any) -> Any:
+        # Without the barrier, XLA copies a constant into the kernel and leaves its argument unread.
+        return one_kernel(reading_all)(*jax.lax.optimization_barrier(arguments))
+
     return lambda *arguments: in_turn(*arguments)[0]
 
 
@@ -84,8 +88,12 @@ def add_each(array: Array, indices: Sequence[Any], changes: Sequence[Any]) -> Ar
     return jax.lax.fori_loop(jnp.uint32(0), jnp.uint32(len(places)), add, array)
 
 
-def uniform(seed: UInt32[Array, "2"], counter: UInt32[Array, ""]) -> Array:
-    """A draw in [0, 1) for each counter, from two rounds of MurmurHash3's finaliser.
+def seed_of(key: PRNGKeyArray) -> UInt32[Array, "2"]:
+    return jax.random.bits(key, (2,), jnp.uint32)
+
+
+def uniform(seed: UInt32[Array, "2"], counter: UInt32[Array, "*draw"]) -> Array:
+    """A draw between 0 and 1 for each counter, from two rounds of MurmurHash3's finaliser.
 
     For a kernel that needs several draws a step, where `jax.random` would cost more than the step.
     """
@@ -94,7 +102,7 @@ def uniform(seed: UInt32[Array, "2"], counter: UInt32[Array, ""]) -> Array:
         bits ^= salt
         bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
         bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
-    return (bits >> 8).astype(jnp.int32) * 2.0**-24
+    return (bits >> 8 | 1).astype(jnp.int32) * 2.0**-24
 
 
 def bucket(size: int, least: int = 1) -> int:
