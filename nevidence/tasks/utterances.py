@@ -1,0 +1,147 @@
+"""Utterances as strings of symbols, with their true word boundaries if those are known."""
+
+import functools
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from nevidence.errors import InputError
+from nevidence.tasks.tables import PathLike, numbered_lines
+
+MAX_SYMBOLS = 20_000_000
+MAX_ALPHABET = 50_000
+EDGE = 0
+
+Lines: TypeAlias = PathLike | Iterable[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Utterances:
+    """Utterances to segment. Make them with `read_utterances`.
+
+    Attributes:
+        name: Where they come from.
+        alphabet: The symbols, which `stream` numbers from 1.
+        stream: All utterances in a row, with `EDGE` before, between and after them.
+        truth: Whether a word or an edge starts at each place; `None` if no boundary was marked.
+        separator: What stands between symbols when they are written.
+    """
+
+    name: str
+    alphabet: list[str] = field(repr=False)
+    stream: Int[np.ndarray, " place"] = field(repr=False)
+    truth: Bool[np.ndarray, " place"] | None = field(repr=False)
+    separator: str = ""
+
+    def __len__(self) -> int:
+        return int(np.sum(self.stream == EDGE)) - 1
+
+    @property
+    def notes(self) -> list[str]:
+        size = len(self.stream) - len(self) - 1
+        about = f"{len(self):,} utterances of {size:,} symbols, {len(self.alphabet):,} distinct."
+        return [
+            about + " No word boundary is marked, so there are no scores." * (self.truth is None)
+        ]
+
+    @functools.cached_property
+    def is_fixed(self) -> Bool[np.ndarray, " place"]:
+        """The boundaries that the utterances' edges give away."""
+        return (self.stream == EDGE) | np.roll(self.stream == EDGE, 1)
+
+    @functools.cached_property
+    def text(self) -> str:
+        """The stream with one character for each symbol, to search and slice."""
+        return "".join(map(chr, self.stream.tolist()))
+
+    def spell(self, piece: str) -> str:
+        """A piece of `text` in the user's symbols."""
+        return self.separator.join(self.alphabet[ord(each) - 1] for each in piece)
+
+    def pieces(self, words: Lines) -> dict[str, str]:
+        """Each of the user's words, as `text` would hold it."""
+        numbers = {symbol: chr(number) for number, symbol in enumerate(self.alphabet, 1)}
+        found = {}
+        for place, word in lines_of(words):
+            try:
+                found[word] = "".join(numbers[each] for each in symbols_of(word, self.separator))
+            except KeyError as error:
+                raise InputError(f"{place}: the symbol {error} is not in {self.name}.") from None
+        return found
+
+
+def read_utterances(
+    path: Lines, word_separator: str = " ", symbol_separator: str = ""
+) -> Utterances:
+    """Read one utterance from each line. Learners never see the word boundaries.
+
+    Args:
+        path: A text file, gzipped or not, or a list of lines.
+        word_separator: What marks the true boundaries between words, which serve for scoring.
+        symbol_separator: What stands between symbols. By default each character is one.
+    """
+    word_separator, symbol_separator = str(word_separator), str(symbol_separator)
+    if not word_separator or word_separator == symbol_separator:
+        raise InputError("word_separator must be some text other than symbol_separator.")
+    name = str(path) if isinstance(path, str | os.PathLike) else "The utterances"
+    numbers: dict[str, int] = {}
+
+    @functools.lru_cache(100_000)
+    def number(word: str) -> list[int]:
+        return [numbers.setdefault(s, len(numbers) + 1) for s in symbols_of(word, symbol_separator)]
+
+    stream, starts = [EDGE], [0]
+    for place, line in lines_of(path):
+        for word in map(number, line.split(word_separator.strip() or None)):
+            starts.append(len(stream))
+            stream += word
+        if stream[-1] != EDGE:
+            starts.append(len(stream))
+            stream.append(EDGE)
+        if len(stream) > MAX_SYMBOLS or len(numbers) > MAX_ALPHABET:
+            raise InputError(
+                f"{place}: over the limit of {MAX_SYMBOLS:,} symbols, {MAX_ALPHABET:,} distinct."
+            )
+    if not numbers:
+        raise InputError(f"{name} has no symbols.")
+    truth = np.isin(np.arange(len(stream)), starts)
+    whole = Utterances(name, [*numbers], np.array(stream, np.int32), None, symbol_separator)
+    known = truth if (truth != whole.is_fixed).any() else None
+    return Utterances(name, whole.alphabet, whole.stream, known, symbol_separator)
+
+
+def symbols_of(text: str, separator: str) -> Sequence[str]:
+    """Split at the separator or, with none, into characters that keep their diacritics."""
+    if separator:
+        return [each.strip() for each in text.split(separator.strip() or None) if each.strip()]
+    symbols: list[str] = []
+    for character in "".join(text.split()):
+        if symbols and unicodedata.category(character).startswith("M"):
+            symbols[-1] += character
+        else:
+            symbols.append(character)
+    return symbols
+
+
+def lines_of(source: Lines) -> Iterable[tuple[str, str]]:
+    """The place and text of each line that is not empty, from a file or a list."""
+    if isinstance(source, str | os.PathLike):
+        name, lines = f"{source}, line", numbered_lines(source)
+    elif isinstance(source, Iterable):
+        name, lines = "Item", enumerate(map(str, source), 1)
+    else:
+        raise InputError(f"Give a path or a list of lines, not {source!r}.")
+    empty = True
+    for number, line in lines:
+        if line := unicodedata.normalize("NFC", line.strip()):
+            if "\0" in line:
+                raise InputError(f"{name} {number}: this is not UTF-8 text, as it has a NUL.")
+            empty = False
+            yield f"{name} {number}", line
+    if empty:
+        raise InputError(f"{source} is empty.")
