@@ -69,51 +69,83 @@ def read_text(
         lowercase: Put the text in lower case.
         also: Further characters that belong to words, such as "'-0123456789".
     """
-    min_count = whole_number("min_count", min_count, 1, MAX_EVENTS)
-    most = MAX_NAMES if max_words is None else whole_number("max_words", max_words, 1, MAX_NAMES)
-    flag("lowercase", lowercase)
+    cut_offs, tokeniser = CutOffs(min_count, max_words), Tokeniser(lowercase, also)
     sources = path if isinstance(path, list | tuple) else [path]
-    files, name = [file for each in sources for file in _files(each)], ", ".join(map(str, sources))
-    separators = "[^" + LETTERS + "".join(f"\\x{{{ord(char):x}}}" for char in str(also)) + "]+"
-    known: dict[str, int] = {}
-    spool, counts, numerals = Spool(), np.zeros(0, int), 0
+    files = [file for each in sources for file in text_files(each)]
+    name, known = ", ".join(map(str, sources)), tokeniser.known
+    spool, counts = Spool(), np.zeros(0, int)
     for file in files:
-        for text in _chunks(file):
-            text = unicodedata.normalize("NFC", text.lower() if lowercase else text)
-            tokens, skipped = _tokens(text, separators, known)
+        for text in text_chunks(file):
+            tokens = tokeniser([text], file).flat
             spool.append([tokens])
             counts = np.pad(counts, (0, len(known) - len(counts))) + np.bincount(
                 tokens, minlength=len(known)
             )
-            numerals += skipped
-            if len(known) > MAX_NAMES:
-                raise InputError(f"{file}: over the limit of {MAX_NAMES:,} distinct words.")
         spool.append([np.array([BETWEEN_FILES], np.int32)])
     if not known:
         raise InputError(f"{name} has no words, so there is nothing to train on.")
-    kept = counts >= min_count
-    kept[np.argsort(-counts, kind="stable")[most:]] = False
-    if not kept.any():
-        raise InputError(
-            f"min_count={min_count} leaves no words: none occurs over {counts.max():,} times."
-        )
-    notes = [f"{numerals:,} numerals are not words; `also` can add digits."] if numerals else []
-    if not kept.all():
-        notes.append(
-            f"The cut-offs left out {(~kept).sum():,} words, with {counts[~kept].sum():,} tokens."
-        )
+    kept, notes = cut_offs(counts)
     words = [word for word, keep in zip(known, kept, strict=True) if keep]
     return Text(
         name,
         words,
         counts[kept],
-        tuple(notes),
+        (*tokeniser.notes, *notes),
         np.where(kept, np.cumsum(kept) - 1, LEFT_OUT),
         spool,
     )
 
 
-def _files(source: Any) -> list[Path]:
+class Tokeniser:
+    """Splits texts into words, which it numbers in `known` in order of first appearance."""
+
+    def __init__(self, lowercase: bool, also: str) -> None:
+        flag("lowercase", lowercase)
+        letters = LETTERS + "".join(f"\\x{{{ord(char):x}}}" for char in str(also))
+        self.lowercase, self.separators, self.numerals = lowercase, f"[^{letters}]+", 0
+        self.known: dict[str, int] = {}
+
+    def __call__(self, texts: Sequence[str], source: object) -> Ragged:
+        """The words of each text."""
+        tokens, skipped = _tokens([*map(self.spelling, texts)], self.separators, self.known)
+        self.numerals += skipped
+        if len(self.known) > MAX_NAMES:
+            raise InputError(f"{source}: over the limit of {MAX_NAMES:,} distinct words.")
+        return tokens
+
+    def spelling(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
+
+    @property
+    def notes(self) -> list[str]:
+        note = f"{self.numerals:,} numerals are not words; `also` can add digits."
+        return [note] if self.numerals else []
+
+
+class CutOffs:
+    """Which words are frequent enough to keep."""
+
+    def __init__(self, min_count: int, max_words: int | None) -> None:
+        self.least = whole_number("min_count", min_count, 1, MAX_EVENTS)
+        most = MAX_NAMES if max_words is None else max_words
+        self.most = whole_number("max_words", most, 1, MAX_NAMES)
+
+    def __call__(self, counts: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """Whether to keep each word, and a note of any loss."""
+        kept = (counts >= self.least) | (self.least == 1)  # A given vocabulary stays whole.
+        kept[np.argsort(-counts, kind="stable")[self.most :]] = False
+        if not kept.any():
+            raise InputError(
+                f"min_count={self.least} leaves no words: none occurs over {counts.max():,} times."
+            )
+        note = (
+            f"The cut-offs left out {(~kept).sum():,} words, with {counts[~kept].sum():,} tokens."
+        )
+        return kept, [] if kept.all() else [note]
+
+
+def text_files(source: Any) -> list[Path]:
+    """The files that a path, a folder or a pattern stands for."""
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A text is read from paths, not from {source!r}.")
     path = Path(source).expanduser()
@@ -126,7 +158,7 @@ def _files(source: Any) -> list[Path]:
     return sorted(found)
 
 
-def _chunks(path: Path) -> Iterator[str]:
+def text_chunks(path: Path) -> Iterator[str]:
     """Pieces of a file that end between words, however long its lines are."""
     with open_text(path) as file:
         rest = ""
@@ -142,11 +174,10 @@ def _chunks(path: Path) -> Iterator[str]:
         yield rest
 
 
-def _tokens(text: str, separators: str, known: dict[str, int]) -> tuple[np.ndarray, int]:
+def _tokens(texts: list[str], separators: str, known: dict[str, int]) -> tuple[Ragged, int]:
     """Split at spaces, and run the slower pattern only over the distinct pieces."""
-    pieces = (
-        pc.ascii_split_whitespace(pa.array([text], pa.large_string())).flatten().dictionary_encode()
-    )
+    split = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
+    pieces = split.flatten().dictionary_encode()
     parts = pc.split_pattern_regex(pieces.dictionary, separators)
     encoded = parts.flatten().dictionary_encode()
     words = encoded.dictionary.to_pylist()
@@ -158,9 +189,11 @@ def _tokens(text: str, separators: str, known: dict[str, int]) -> tuple[np.ndarr
         [known.setdefault(word, len(known)) if word.strip(INVISIBLE) else -1 for word in words], int
     )
     order = pieces.indices.to_numpy()
-    tokens = Ragged.of(encoded.indices, parts.value_lengths()).renumber(numbers).take(order).flat
+    tokens = Ragged.of(encoded.indices, parts.value_lengths()).renumber(numbers).take(order)
     digits = pc.count_substring_regex(pieces.dictionary, r"\p{N}+").to_numpy()
     kept = pc.count_substring_regex(
         pc.binary_join(parts, pa.scalar(" ", pa.large_string())), r"\p{N}+"
     ).to_numpy()
-    return tokens, int((digits - kept)[order].sum())
+    return Ragged(tokens.flat, tokens.starts[split.offsets.to_numpy()]), int(
+        (digits - kept)[order].sum()
+    )

@@ -1,0 +1,110 @@
+"""A topic model's time to the log joint that tomotopy reaches, on the same cores."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from scipy.special import gammaln
+
+import nevidence as ne
+from benchmarks.measure import Row, once, python, race, seconds
+from nevidence.engine.devices import cores
+
+FOLDER = Path(os.environ.get("NEVIDENCE_DATA", "../shared/data"), "topic_corpora")
+ALPHA, BETA, SEEDS = 0.1, 0.01, 3
+GROW = """
+import sys, scipy.sparse, nevidence as ne
+one = ne.read_documents(sys.argv[1], sys.argv[2])
+many = ne.read_documents(scipy.sparse.vstack([one.counts] * int(sys.argv[3])), one.words)
+ne.learn(many, ne.TopicModel(100, search=1, sweeps=2))
+"""
+
+
+class Job(NamedTuple):
+    name: str
+    files: tuple[Path, Path]
+    topics: int
+    peer_sweeps: int
+
+
+REUTERS = FOLDER / "reuters.ldac", FOLDER / "reuters.tokens"
+AP = FOLDER / "ap.ldac.gz", FOLDER / "ap.tokens"
+JOBS = [Job("Reuters", REUTERS, 20, 500), Job("AP", AP, 100, 50), Job("AP", AP, 100, 300)]
+
+
+def run() -> Iterator[Row]:
+    if not FOLDER.is_dir():
+        print("The news is absent: set NEVIDENCE_DATA to the data's folder.", file=sys.stderr)
+        return
+    for job in JOBS:
+        yield from time_to_level(job)
+    sizes = [python("-c", GROW, *AP, times).gigabytes for times in (1, 5, 10)]
+    yield Row(
+        "Peak memory at 1, 5 and 10 times AP, 100 topics",
+        ", ".join(f"{size:.2f}" for size in sizes) + " GB",
+        target="linear",
+        met=sizes[2] - sizes[0] <= 1.25 * 9 / 4 * (sizes[1] - sizes[0]),
+    )
+
+
+def time_to_level(job: Job) -> Iterator[Row]:
+    """The peer runs on one core and on all. Ours must match each; the closer race is shown."""
+    documents = ne.read_documents(*job.files)
+    model = ne.TopicModel(job.topics, ALPHA, BETA, sweeps=job.peer_sweeps)
+    traces = ne.learn(documents, model, seeds=SEEDS, points=job.peer_sweeps).results["log_joint"]
+    trace = np.median(traces, axis=0) / documents.num_tokens
+    races = []
+    for workers in sorted({1, cores()}):
+        runs = [peer(documents, job, workers, seed) for seed in range(SEEDS)]
+        theirs, level = np.median(runs, axis=0)
+        # A search can overshoot, so a level counts only once the chain stays above it.
+        sweeps = 2 + int(np.flatnonzero(trace < level).max(initial=-1))
+        short = ne.TopicModel(job.topics, ALPHA, BETA, sweeps=sweeps)
+
+        def fit(model: ne.TopicModel = short) -> object:
+            return ne.learn(documents, model, points=1)
+
+        jax.clear_caches()
+        cold, *again = (once(fit) for _ in range(4))
+        races.append((float(np.median(again)), cold, theirs, level, sweeps, workers))
+    ours, cold, theirs, level, sweeps, workers = min(races, key=lambda each: each[2] / each[0])
+    title = f"{job.name}, {job.topics} topics, to {level:.3f} a token"
+    if sweeps > job.peer_sweeps:
+        yield Row(title, f"not reached in {seconds(ours)}", target="2×", met=False)
+        return
+    name = f"tomotopy, {job.peer_sweeps} sweeps, workers={workers}"
+    yield race(f"{title} (the search and {sweeps} sweeps)", ours, name, theirs, 2)
+    yield race("The same, with compilation", cold, name, theirs)
+
+
+def peer(documents: ne.Documents, job: Job, workers: int, seed: int) -> tuple[float, float]:
+    """Seconds of training, without loading the documents, and the log joint per token."""
+    import tomotopy
+
+    model = tomotopy.LDAModel(k=job.topics, alpha=ALPHA, eta=BETA, seed=seed)
+    model.optim_interval = 0  # Keeps alpha fixed.
+    words, counts = np.array(documents.words, object), documents.counts
+    for first, last in zip(counts.indptr, counts.indptr[1:], strict=False):
+        model.add_doc([*words[counts.indices[first:last]].repeat(counts.data[first:last])])
+    start = time.perf_counter()
+    model.train(job.peer_sweeps, workers=workers)
+    elapsed = time.perf_counter() - start
+    by_word = np.zeros((job.topics, len(words)))
+    by_document = np.zeros((len(documents), job.topics))
+    for row, document in zip(by_document, model.docs, strict=True):
+        np.add.at(by_word, (document.topics, document.words), 1)
+        np.add.at(row, document.topics, 1)
+    total = log_evidence(by_word, BETA) + log_evidence(by_document, ALPHA)
+    return elapsed, total / documents.num_tokens
+
+
+def log_evidence(counts: np.ndarray, prior: float) -> float:
+    """The sum over rows of log B(counts + prior) - log B(prior)."""
+    whole = prior * counts.shape[1]
+    cells = (gammaln(counts + prior) - gammaln(prior)).sum()
+    return cells - (gammaln(counts.sum(1) + whole) - gammaln(whole)).sum()

@@ -1,0 +1,7 @@
+# Latent Dirichlet allocation, by collapsed Gibbs sampling.
+_target_: nevidence.TopicModel
+topics: 20
+alpha: 0.1
+beta: 0.01
+search: 8
+sweeps: 1000

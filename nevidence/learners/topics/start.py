@@ -1,0 +1,74 @@
+"""Where a topic model's chain starts.
+
+From a random start, a chain spends hundreds of sweeps on two things: gathering each word's repeats
+in a document, and growing a broad topic of common words. The search begins with both. It decides
+only where the exact sampler starts, and not what that converges to.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray, UInt32
+
+from nevidence.learners.topics.sampler import NO_TOPIC, Assignment, Items, Sweep, draw_uniforms
+from nevidence.parameters import Scalar
+
+COMMON_SHARE = 0.35  # The most widespread words start in topic 0, up to this share of the tokens.
+LEAST_ALPHA, LEAST_BETA = 0.6, 0.25  # Squared chances would freeze under sparser priors.
+FLAT = 1e15  # A prior count that drowns the data.
+
+
+class Start(NamedTuple):
+    """The groups that the search moves, where it begins, and each token's group."""
+
+    groups: Items
+    found: Assignment
+    owners: UInt32[Array, " token"]
+
+
+def plan_start(
+    tokens: Items, groups: Items | None, room: Int[np.ndarray, " word"], topics: int
+) -> Start:
+    """Put the common words in topic 0 and the rest in none. Without groups, no word is common."""
+    share = 0 if groups is None else COMMON_SHARE
+    groups = groups or tokens._replace(sizes=np.ones(len(tokens.words), np.int32))
+    frequency = np.bincount(tokens.words, minlength=len(room))
+    order = np.argsort(-np.bincount(groups.words, minlength=len(room)), kind="stable")
+    common = np.zeros(len(room), bool)
+    common[order] = frequency[order].cumsum() < share * len(tokens.words)
+    common &= frequency > 0
+    firsts, counts = room.cumsum() - room, np.zeros(room.sum() + 1, np.int32)
+    counts[firsts[common]] = frequency[common]
+    by_document = np.zeros((len(tokens.starts) - 1, topics), np.int32)
+    by_document[:, 0] = np.diff(np.append(0, common[tokens.words].cumsum())[tokens.starts])
+    found = Assignment(
+        by_item=np.where(common, 0, NO_TOPIC).astype(np.uint32)[groups.words],
+        by_topic=by_document.sum(0, np.int32),
+        by_document=by_document.ravel(),
+        topics=np.where(counts > 0, 0, NO_TOPIC).astype(np.uint32),
+        counts=counts,
+        ends=(firsts + common).astype(np.uint32),
+    )
+    return Start(groups, found, np.arange(len(groups.words), dtype=np.uint32).repeat(groups.sizes))
+
+
+def search(
+    start: Start,
+    firsts: UInt32[Array, " word"],
+    alpha: Scalar,
+    beta: Scalar,
+    passes: int,
+    key: PRNGKeyArray,
+) -> Assignment:
+    """Each token's topic after some passes. With none, the topics are uniformly random."""
+    alpha = jnp.maximum(alpha, LEAST_ALPHA if passes else FLAT)
+    beta = jnp.maximum(beta, LEAST_BETA if passes else FLAT)
+
+    def one(found: Assignment, key: PRNGKeyArray) -> tuple[Assignment, None]:
+        uniforms = draw_uniforms(key, len(found.by_item), alpha.dtype)
+        return Sweep(start.groups, firsts, uniforms, alpha, beta)(found), None
+
+    found, _ = jax.lax.scan(one, start.found, jax.random.split(key, max(passes, 1)))
+    return found._replace(by_item=found.by_item[start.owners])
