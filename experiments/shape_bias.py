@@ -38,7 +38,7 @@ def run(
         source = "Design: Kemp, Perfors & Tenenbaum (2007), after Smith et al. (2002)."
     else:
         design = simulated(np.random.default_rng(seed))
-        source = "Simulated objects, in categories of one shape. Give data_dir for the study's."
+        source = "Simulated data, in categories of one shape. Give data_dir for the study's."
     training, exemplar = design[design["set"] == "train"], design[design["set"] != "train"]
     tests = {
         "trained": (training, training.iloc[0]),

@@ -181,10 +181,10 @@ def draw(
         curve.set_ylabel("Basic-level matches chosen")
         effects = effects.sort_values(["three_first", "exp"], ignore_index=True)
         for three_first, own in effects.groupby("three_first"):
-            style = {"mfc": "w" if three_first else "0.3", "color": "0.3", "ms": 4, "lw": 1}
+            style: dict[str, Any] = {"mfc": "w" if three_first else "0.3", "color": "0.3", "ms": 4}
             label = "Three examples first" if three_first else "One example first"
             order.errorbar(
-                own.index, own["effect"], 1.96 * own["se"], fmt="o", label=label, **style
+                own.index, own["effect"], 1.96 * own["se"], fmt="o", lw=1, label=label, **style
             )
         for name, colour in COLOURS.items():
             order.axhline(curves[name][1] - curves[name][3], color=colour, lw=1, zorder=0)

@@ -90,8 +90,8 @@ def category_codes(
     table: Responses, column: str
 ) -> tuple[Int[np.ndarray, " row"], tuple[str, ...]]:
     """Each cell's place among the values, or -1 if empty. Two spellings of a value are refused."""
-    text = table.text(column)
-    codes, values = pd.factorize(np.where(table.is_missing([column]), None, text))
+    text = pd.Series(table.text(column), dtype=object)
+    codes, values = pd.factorize(text.mask(table.is_missing([column])))
     plain = pd.Series(values, dtype=object).str.normalize("NFKC").str.casefold()
     plain = plain.str.replace(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", regex=True)
     is_respelled = np.append(plain.duplicated(), False)[codes]

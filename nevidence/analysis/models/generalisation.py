@@ -74,9 +74,9 @@ class Generalisation(ProportionModel):
                     f"limit of {MAX_ROWS_BY_LEVELS:,}. Count the responses, as yes out of trials."
                 )
         each = hypotheses(tree, paths, counts)
-        nodes, ends, examples = each.nodes[sets], each.ends[sets], each.examples[sets]
+        nodes, ends, shown = each.nodes[sets], each.ends[sets], each.examples[sets]
         contains = (nodes <= objects) & (objects < ends)
-        return self.read_counts(table) | {"nodes": nodes, "shown": examples, "contains": contains}
+        return self.read_counts(table) | {"nodes": nodes, "shown": shown, "contains": contains}
 
     def predict(self, rows: Rows) -> PerRow:
         tree, nodes, heights = self.taxonomy.value, rows["nodes"], self._heights()

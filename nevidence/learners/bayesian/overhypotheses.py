@@ -65,6 +65,8 @@ class Overhypotheses(StructureLearner):
 
     def encode(self, data: Objects) -> Counts:
         """A category's one cue is its number. Empty ones follow, the first for a new category."""
+        if NEW in data.categories:
+            raise InputError(f"{data.name}: {NEW!r} stands for an unseen category. Rename yours.")
         features, categories, values = data.counts.shape
         size = bucket(max(categories + 1, 8))
         counts = np.pad(data.counts, [(0, 0), (0, size - categories), (0, 0)])
