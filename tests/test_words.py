@@ -23,6 +23,15 @@ TREE["level"] = np.where(TREE["node"].isin(["b", "e"]), "Basic", "")
 WORDS = {"fep": [1, 2], "dax": ["4"], "wug": ["9", "5", "5"], "zib": ["3", "7"]}
 
 
+@pytest.fixture(autouse=True, scope="module")
+def quick_compilation():
+    """These problems are tiny, so optimising their code costs far more than it saves."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 def by_sets(examples, target, strength=1.0, bias=1.0):
     members = {name: set(each) for name, each in CLASSES.items()}
     members |= {"b": set("1234"), "e": set("56789"), "a": set("123456789")}
