@@ -6,7 +6,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
+
+DATA = Path(os.environ.get("NEVIDENCE_DATA", "../shared/data"))
 
 
 class Row(NamedTuple):

@@ -4,8 +4,6 @@ The paper likens its two delta-rule models to two multinomial regressions. Here 
 themselves are run, with the same representations and read-out.
 """
 
-import pandas as pd
-
 import nevidence as ne
 
 CONDITIONS = {
@@ -30,6 +28,6 @@ def run(seed: int = 0) -> ne.Report:
                 rows.append((f"{design.name}_{name}", critical, None))
         fig.suptitle("Bayesian logistic regression on both representations (simulated)")
         fig.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    table = pd.DataFrame(rows, columns=["quantity", "value", "reference"])
+    table = ne.quantities(rows)
     shown = ["The withheld item under Bayesian regression:\n", table[["quantity", "value"]]]
     return ne.Report(shown, {"results": table}, figures={"bayesian_bigrams": fig})

@@ -78,7 +78,7 @@ def run(data_dir: str | Path | None = None, rate: float = 0.1, seed: int = 0) ->
             *verdict,
         ],
         tables={
-            "results": pd.DataFrame(quantities, columns=["quantity", "value", "reference"]),
+            "results": ne.quantities(quantities),
             "accuracy": accuracy,
         },
         figures={"feature_label_order": draw(accuracy, heading)},

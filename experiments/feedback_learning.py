@@ -143,7 +143,7 @@ def run(
             *samples.notes,
         ]
         panels["c  Mixture, posterior predictive"] = samples.replicates
-    tables["results"] = pd.DataFrame(results, columns=["quantity", "value", "reference"])
+    tables["results"] = ne.quantities(results)
     figure = draw(trials, observed, panels, heading)
     return ne.Report(shown=shown, tables=tables, figures={"feedback_learning": figure})
 

@@ -67,7 +67,7 @@ def run(data_dir: str | None = None, seed: int = 0, starts: int = 16) -> ne.Repo
         names = [f"{subject}_{each}" for each in SAVINGS_QUANTITIES]
         reference = SAVINGS_REFERENCE.get(str(subject), [np.nan] * len(names))
         rows += zip(names, [*estimates, *squares], reference, strict=True)
-    results = pd.DataFrame(rows, columns=["quantity", "value", "reference"])
+    results = ne.quantities(rows)
     source = "Data: Carpenter et al. (2008); savings from Murre & Dros (2015)."
     if data_dir is None:
         source = "Simulated data, from power curves. Give data_dir to fit people's."

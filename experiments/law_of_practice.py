@@ -51,8 +51,7 @@ def run(data_dir: str | None = None, seed: int = 0, starts: int = 16) -> ne.Repo
     }
     misled = of_averages.index[of_averages["power"] < of_averages["exponential"]].astype(int)
     values["least_ratio_at_which_power_wins_average"] = misled.min()
-    results = pd.DataFrame({"quantity": [*values], "value": [*values.values()]})
-    results["reference"] = results["quantity"].map(REFERENCE) if path else np.nan
+    results = ne.quantities(values, REFERENCE if path else None)
     source = (
         "Data: one participant of Palmeri (1997). The averages are of simulated curves."
         if path

@@ -94,7 +94,7 @@ def run(seeds: int = 1000, seed: int = 0) -> ne.Report:
     ]
     rows += [(f"gap_{step}", values.mean(), None) for step, values in gaps.items()]
     results = [*report.tables["results"].itertuples(index=False), *rows]
-    report.tables["results"] = pd.DataFrame(results, columns=["quantity", "value", "reference"])
+    report.tables["results"] = ne.quantities(results)
     report.tables |= {"sensitivities": table, "learners_by_representations": grid}
     report.figures["learners_by_representations"] = picture
     report.shown = [

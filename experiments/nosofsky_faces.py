@@ -81,8 +81,7 @@ def run(data_dir: str | None = None, seed: int = 0, starts: int = 16) -> ne.Repo
     for name in LEARNERS:
         values |= effects[name].add_prefix(f"{name}_").to_dict()
         reference |= effects["observed"].add_prefix(f"{name}_").to_dict()
-    results = pd.DataFrame({"quantity": [*values], "value": [*values.values()]})
-    results["reference"] = results["quantity"].map(reference) if data_dir else np.nan
+    results = ne.quantities(values, reference if data_dir else None)
 
     source = (
         "Data: Nosofsky (1991), Medin & Schaffer (1978) and Nosofsky (1988)."

@@ -67,9 +67,7 @@ def run(
             f"\nIn {(~converged).sum():,} of {len(converged):,} data sets a fit did not converge.",
         ],
         tables={
-            "results": pd.DataFrame(
-                {"quantity": [*values], "value": [*values.values()], "reference": None}
-            ),
+            "results": ne.quantities(values),
             "power": power.reset_index(),
         },
         figures={

@@ -70,8 +70,7 @@ def run(
     values["error_advantage_ms"] = advantage(fits["race"].observed)
     for name, fit in fits.items():
         values[f"{name}_error_advantage_ms"] = advantage(fit.replicates).mean()
-    results = pd.DataFrame({"quantity": [*values], "value": [*values.values()]})
-    results["reference"] = results["quantity"].map(PUBLISHED) if path else np.nan
+    results = ne.quantities(values, PUBLISHED if path else None)
 
     parts = [
         fit.parameters[fit.parameters["parameter"].str.split("[").str[0] == site].assign(

@@ -12,9 +12,9 @@ from jaxtyping import Float
 
 from nevidence.analysis.choices import Choice
 from nevidence.analysis.variance import complete_part, variance_shares
+from nevidence.engine.estimate import Z_95
 
 RESERVED = {"higher", "lower", "effect", "effect_se", "verdict", "error"}
-Z_95 = 1.96
 ROUNDING = 1e-6
 
 

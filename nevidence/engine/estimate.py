@@ -8,6 +8,7 @@ from jaxtyping import Float
 from nevidence.engine.ordering import ORDERS, Order
 from nevidence.errors import InputError, NevidenceError, flag, listing, whole_number
 
+Z_95 = 1.96
 GROUPS = 32
 """Seed i belongs to group i mod GROUPS. Leaving out each group in turn (a jackknife) gives the
 standard error of any function of the means, such as a read-out or a contrast, in flat memory."""

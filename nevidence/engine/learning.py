@@ -1,6 +1,7 @@
 """The engine's door for learners with data of their own shape."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import xarray as xr
 
 from nevidence.engine.runs import device_for, predict_all, run_all
 from nevidence.engine.sweep import Sweep, grid
-from nevidence.errors import InputError, whole_number
+from nevidence.errors import InputError, LearningError, whole_number
 from nevidence.learners.structure import IterativeLearner, StructureLearner
 
 MAX_RUNS = 1_000_000
@@ -49,11 +50,14 @@ class Learned:
         state = jax.tree.map(lambda leaf: leaf[run], self.states)
         return Run(self.learners.at(run // len(self.axes["seed"])), state)
 
+    def __iter__(self) -> Iterator[Run]:
+        return map(self.__getitem__, range(len(self)))
+
     @functools.cached_property
     def results(self) -> xr.Dataset:
         """Each score over the swept parameters and `seed`, and the objective over `sweep` too."""
         with device_for(self.learners.layout.kind):
-            rows = [one.scores(state, self.encoded, self.data) for one, state in self]  # type: ignore[attr-defined]
+            rows = [one.scores(state, self.encoded, self.data) for one, state in self]
         scores = {name: _labelled([row[name] for row in rows], self.axes) for name in rows[0]}
         about = {"task": self.data.name, "learner": self.learners.describe(0, self.axes)}
         return xr.Dataset(scores | self.trace, self.axes, about)
@@ -94,7 +98,7 @@ def learn(
 
     Raises:
         InputError: A setting is wrong, or the learner cannot read the data.
-        LearningError: A run diverged.
+        LearningError: A run diverged, or did not converge.
     """
     if not isinstance(learner, StructureLearner):
         raise InputError(f"{type(learner).__name__} learns from events, not from these data.")
@@ -114,10 +118,11 @@ def learn(
     if isinstance(learner, IterativeLearner):
         trace[learner.objective_name] = _labelled(values, axes | {"sweep": stops})
     learned = Learned(data, encoded, states, learners, axes, trace)
-    if type(learner).enlarged is not StructureLearner.enlarged:
-        for run in range(len(learned)):
-            if (larger := learner.enlarged(learned[run].state)) is not None:
-                return learn(data, larger, seeds=seeds, seed=seed, points=points)
+    for one, state in learned:
+        if (larger := learner.enlarged(state)) is not None:
+            return learn(data, larger, seeds=seeds, seed=seed, points=points)
+        if failure := one.failure(state, data):
+            raise LearningError(f"{grid(one)[0].describe(0)}: {failure}.")
     return learned
 
 

@@ -49,11 +49,11 @@ class LinearPass(Pass):
     ) -> None:
         self.events, self.rule, self.initial, self.vectors = events, rule, initial, vectors
         self.dtype, rows, outcomes = rule.rate.dtype, len(rule.salience), len(rule.rate)
-        one_rate = rule.cues_compete and not np.ptp([rule.rate, rule.absent_rate])
-        is_delta = one_rate and not np.ptp(rule.salience) and (rule.target == 1).all()
         is_plain = initial is None and vectors.outcomes is None and traced is None
-        self.backwards = bool(one_rate and is_plain and rows < outcomes)
-        on_gpu = not devices.on_cpu() and is_delta and traced is None and _pads_well(events)
+        self.backwards = bool(rule.has_one_rate and is_plain and rows < outcomes)
+        on_gpu = (
+            not devices.on_cpu() and rule.is_delta_rule and traced is None and _pads_well(events)
+        )
         self.is_triangular = bool(on_gpu) or vectors.cues is not None
         self.device = devices.devices()[0] if self.is_triangular else jax.devices("cpu")[0]
         self.columns = np.arange(rows if self.backwards else outcomes) if traced is None else traced

@@ -108,8 +108,7 @@ class Problem:
     def rule(self) -> LinearRule | None:
         rule = self.declared_rule
         if rule and self.vectors.cues is not None:  # Only the triangular kernel takes those.
-            uniform = not (np.ptp([rule.rate, rule.absent_rate]) or np.ptp(rule.salience))
-            return rule if uniform and rule.cues_compete and (rule.target == 1).all() else None
+            return rule if rule.is_delta_rule else None
         if rule and not rule.cues_compete:  # The kernel would update a repeated cue in two steps.
             lists = (segment.cues for segment in self.events.segments())
             return rule if all(each.without_repeats() is each for each in lists) else None

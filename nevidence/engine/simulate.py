@@ -116,8 +116,8 @@ def estimate(encoding: Encoding, learners: Sweep, schedule: Schedule, supports: 
     if issubclass(learners.layout.kind, BatchLearner):
         found = run_batch(encoding, learners, schedule)
     else:
-        if (rule := _rule(encoding, learners)) and _is_delta_rule(rule):
-            parts = linear(encoding, (rule.rate * rule.salience)[:, 0], supports, schedule)
+        if (rule := _rule(encoding, learners)) and rule.is_delta_rule:
+            parts = linear(encoding, rule.rate[:, 0] * rule.salience[:, 0], supports, schedule)
         else:
             parts = stepwise(encoding, learners, supports)
         shape = learners.size, 3 if supports else 1, len(encoding.trials)
@@ -158,11 +158,6 @@ def _rule(encoding: Encoding, learners: Sweep) -> LinearRule | None:
         ones = np.ones((learners.size, 1), learners.values.dtype)
         return LinearRule(*(ones * np.asarray(each, ones.dtype) for each in rule[:4]), rule[4])  # type: ignore[call-arg]
     return None
-
-
-def _is_delta_rule(rule: LinearRule) -> bool:
-    uniform = rule.cues_compete and all(each.shape[1] == 1 for each in rule[:4])
-    return uniform and np.array_equal(rule.rate, rule.absent_rate) and (rule.target == 1).all()
 
 
 def _mark_exact(found: Estimate) -> None:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.learners.counts import Counts
@@ -99,6 +100,17 @@ class LinearRule(NamedTuple):
     salience: Any = 1.0
     target: Any = 1.0
     cues_compete: bool = True
+
+    @property
+    def has_one_rate(self) -> bool:
+        """Whether cues compete, at one rate for all outcomes. Each field's last axis counts."""
+        rates = np.concatenate([self.rate, self.absent_rate], -1)
+        return self.cues_compete and not np.ptp(rates, axis=-1).any()
+
+    @property
+    def is_delta_rule(self) -> bool:
+        is_even = not np.ptp(self.salience, axis=-1).any() and (self.target == 1).all()
+        return bool(self.has_one_rate and is_even)
 
 
 def linear_rule(learner: Learner) -> LinearRule | None:

@@ -54,6 +54,10 @@ class StructureLearner(Learner):
         """What one run learned, for people to read. The first table is the one to print."""
         return {}
 
+    def failure(self, state: Any, data: Any) -> str | None:
+        """Why this run must not be used, if so: its chains fail their checks, for example."""
+        return None
+
     def enlarged(self, state: Any) -> Self | None:
         """A learner with more room to start again with, if this run used up a capacity."""
         return None

@@ -71,8 +71,18 @@ class Report:
         return [*files]
 
 
-def quantities(rows: Iterable[tuple[str, Any, Any]]) -> pd.DataFrame:
-    """The table of results.csv, from rows of a name, our value, and the reference or `None`."""
+def quantities(
+    rows: Iterable[tuple[str, Any, Any]] | Mapping[str, Any],
+    references: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The table of results.csv, with the columns `quantity`, `value` and `reference`.
+
+    Args:
+        rows: Those three for each row, or our values by name.
+        references: With values by name, the references that there are.
+    """
+    if isinstance(rows, Mapping):
+        rows = [(name, value, (references or {}).get(name)) for name, value in rows.items()]
     return pd.DataFrame(list(rows), columns=["quantity", "value", "reference"])
 
 

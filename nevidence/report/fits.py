@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from nevidence.errors import InputError
-from nevidence.report.files import FORMAT_VERSION, Report
+from nevidence.report.files import FORMAT_VERSION, Report, quantities
 from nevidence.report.fit_figures import (
     observed_against_predicted,
     posterior_figure,
@@ -25,7 +25,7 @@ def fit_report(result: Any) -> Report:
 
 
 def _results(values: Mapping[str, float]) -> pd.DataFrame:
-    return pd.DataFrame({"quantity": [*values], "value": [*values.values()], "reference": None})
+    return quantities(values)
 
 
 def _fit(found: Any) -> Report:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from nevidence.analysis.findings import Multiverse
 from nevidence.errors import listing
-from nevidence.report.files import Report
+from nevidence.report.files import Report, quantities
 from nevidence.report.multiverse_figures import effect_map, specification_curve, variance_figure
 from nevidence.report.page import Block, Download, Heading, page
 
@@ -72,11 +72,9 @@ def multiverse_report(found: Multiverse, more: Mapping[str, Sequence[Any]] | Non
         **(more or {}),
     }
     blocks = [b for title, each in sections.items() if each for b in (Heading(title), *each)]
-    quantities = {"num_specifications": len(ran), "share_supporting": found.share_supporting}
-    quantities |= {f"variance_{row.kind}": row.total for row in kinds.itertuples()}
-    results = pd.DataFrame(
-        {"quantity": [*quantities], "value": [*quantities.values()], "reference": None}
-    )
+    values = {"num_specifications": len(ran), "share_supporting": found.share_supporting}
+    values |= {f"variance_{row.kind}": row.total for row in kinds.itertuples()}
+    results = quantities(values)
     return Report(
         shown=[*summary, "\nShare of the variance:", kinds, "\nSmallest reversals:", *smallest],
         tables={

@@ -16,10 +16,10 @@ from matplotlib.font_manager import findfont
 from matplotlib.transforms import Affine2D
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from nevidence.engine.estimate import Z_95
 from nevidence.report.style import COLOURS, figure
 
 MAX_LABELLED_ITEMS = 60
-Z_95 = 1.96
 STUB = -0.012  # Bars start below the axis, so that a prediction of zero still shows its colour.
 PerItem = Float[np.ndarray, " item"]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from nevidence.errors import InputError, LearningError, listing
+from nevidence.errors import InputError, listing
 from nevidence.learners.base import Diagnosis
 from nevidence.learners.bayesian.dirichlet_multinomial import DirichletMultinomial
 from nevidence.learners.bayesian.sampling import Posterior
@@ -115,11 +115,9 @@ class Overhypotheses(StructureLearner):
             for place in range(len(state.chances))
         ]
 
-    def enlarged(self, state: Beliefs) -> None:
-        """Nothing grows, but no run may be used whose chains fail their checks."""
-        for number, diagnosis in enumerate(self.diagnose(state), 1):
-            if diagnosis.failure:
-                raise LearningError(f"Overhypotheses, feature {number}: {diagnosis.failure}.")
+    def failure(self, state: Beliefs, data: Objects) -> str | None:
+        pairs = zip(data.features, self.diagnose(state), strict=True)
+        return next((f"for {name!r}, {each.failure}" for name, each in pairs if each.failure), None)
 
     def scores(self, state: Beliefs, encoded: Counts, data: Objects) -> dict[str, float]:
         found = pd.DataFrame([each.statistics for each in self.diagnose(state)])
