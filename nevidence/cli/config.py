@@ -24,6 +24,7 @@ KEYS = (*PARTS, *SCHEDULE, "experiment", "multiverse", "data_dir", "objective", 
 JOB_KEYS = {
     "fit": ("model", "responses", "free", "ranges", "method", "by", "pooled", "missing", "options"),
     "learn": ("query", "points"),
+    "iterated": ("chains", "generations", "bottleneck", "maximise", "keep"),
     "corpus": (
         "action",
         "weights",

@@ -1,0 +1,3 @@
+# Chains of learners converge to their prior, or reveal their bias.
+name: iterated_learning
+chains: 100000

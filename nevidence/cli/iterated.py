@@ -1,0 +1,31 @@
+"""The job that passes a language down chains of learners."""
+
+from nevidence.analysis.iterated import iterate
+from nevidence.analysis.transmission import too_large, transmission
+from nevidence.cli.config import Config, build, refuse_unread
+from nevidence.report.files import Report
+from nevidence.report.iterated import iterated_report
+from nevidence.tasks.hypotheses import Hypotheses
+from nevidence.tasks.starts import Tallies
+
+UNREAD = {
+    "seeds": "set chains",
+    "order": "each learner's examples are drawn at random",
+    "per_seed": "set keep",
+    "curve": "every generation is recorded already",
+}
+
+
+def run_iterated(config: Config) -> Report:
+    refuse_unread(config, UNREAD)
+    parts = [build(config, key) for key in ("task", "learner", "representation", "readout")]
+    shared = {key: config[key] for key in ("generations", "bottleneck", "maximise")}
+    own = {key: config[key] for key in ("chains", "epochs", "keep", "seed")}
+    result = iterate(*parts, **shared, **own)
+    if not isinstance(parts[0], Hypotheses | Tallies):
+        return iterated_report(result)
+    if reason := too_large(parts[0], result.bottleneck):
+        report = iterated_report(result)
+        report.shown = [*report.shown, f"\n{reason}"]
+        return report
+    return iterated_report(result, transmission(*parts[:2], **shared))
