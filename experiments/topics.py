@@ -8,13 +8,14 @@ close to two words that are far from each other.
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.optimize import linear_sum_assignment
 
 import nevidence as ne
 
 SIDE = 5
-BARS = (
-    np.vstack([np.kron(np.eye(SIDE), np.ones(SIDE)), np.kron(np.ones(SIDE), np.eye(SIDE))]) / SIDE
-)
+BARS = np.vstack([np.eye(SIDE).repeat(SIDE, 1), np.tile(np.eye(SIDE), SIDE)]) / SIDE
 RECOVERED = 0.1  # The most total variation between a bar and its topic.
 REUTERS_REFERENCE = -7.852
 TOPICS, CUES, ASSOCIATES = 20, 300, 10
@@ -24,11 +25,11 @@ STARTS = {"After the search": {}, "From a random start": {"search": 0}}
 def run(
     data_dir: str | None = None,
     seed: int = 0,
-    seeds: int = 4,
+    chains: int = 4,
     sweeps: int = 500,
-    bar_documents: int = 2000,
+    bar_documents: int = 1000,
 ) -> ne.Report:
-    random, options = np.random.default_rng(seed), {"seeds": seeds, "seed": seed}
+    random, options = np.random.default_rng(seed), {"seeds": chains, "seed": seed}
     images = simulated(random, BARS, bar_documents, alpha=1)
     bars = ne.learn(images, ne.TopicModel(len(BARS), 1, 1, sweeps=sweeps), **options)
     found = matched(best(bars))
@@ -43,12 +44,12 @@ def run(
             ne.find_data(data_dir, f"topic_corpora/reuters.{end}") for end in ("ldac", "tokens")
         )
         news = ne.read_documents(*files)
-    chains = {
+    runs = {
         label: ne.learn(news, ne.TopicModel(TOPICS, sweeps=sweeps, **start), points=100, **options)
         for label, start in STARTS.items()
     }
-    searched = chains["After the search"]
-    levels = [float(each.results["log_joint_per_token"].mean()) for each in chains.values()]
+    searched = runs["After the search"]
+    levels = [float(each.results["log_joint_per_token"].mean()) for each in runs.values()]
     learner, state = best(searched)
     topics = learner.tables(state, searched.encoded, news)["topics"]
     common = np.argsort(-news.counts.sum(0), kind="stable")[:CUES]
@@ -66,7 +67,7 @@ def run(
     return ne.Report(
         shown=[source, "", results, "", topics, "", triples.head(5)],
         tables={"results": results, "topics": topics, "triples": triples.head(1000)},
-        figures={"topics": draw(found, chains, triples, source)},
+        figures={"topics": draw(found, runs, triples, source)},
     )
 
 
@@ -106,7 +107,7 @@ def chains_of_association(association: np.ndarray, words: list[str]) -> pd.DataF
     return triples[first != last].sort_values("excess", ascending=False, ignore_index=True)
 
 
-def draw(found: np.ndarray, chains: dict[str, Any], triples: pd.DataFrame, source: str) -> Figure:
+def draw(found: np.ndarray, runs: dict[str, Any], triples: pd.DataFrame, source: str) -> Figure:
     with ne.figure(size=(8.6, 4.8)) as (fig, unused):
         unused.remove()
         top, bottom = fig.subfigures(2, 1, height_ratios=[1, 3])
@@ -116,7 +117,7 @@ def draw(found: np.ndarray, chains: dict[str, Any], triples: pd.DataFrame, sourc
             axes.axis("off")
 
         course, triangle = bottom.subplots(1, 2)
-        for index, (label, learned) in enumerate(chains.items()):
+        for index, (label, learned) in enumerate(runs.items()):
             trace = learned.results["log_joint"] / learned.data.num_tokens
             lines = course.plot(trace["sweep"], trace.T, color=f"C{index}", lw=1)
             lines[0].set_label(label)
