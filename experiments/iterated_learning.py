@@ -31,12 +31,12 @@ SIMULATED = "Simulated data only. Give data_dir to show people's chains in panel
 def run(data_dir: str | None = None, seed: int = 0, chains: int = 100_000) -> ne.Report:
     path = ne.find_data(data_dir, "iterated_sequences/simon_game_data.csv")
     shared: dict[str, Any] = {"chains": chains, "seed": seed}
-    parts = languages(), ne.FiniteHypotheses(noise=0.2)
+    task, bayesian = languages(), ne.FiniteHypotheses(noise=0.2)
     bayes, exact = {}, {}
     for name, maximise in ("Samplers", False), ("Maximisers", True):
         options: dict[str, Any] = {"bottleneck": 2, "generations": 40, "maximise": maximise}
-        bayes[name] = ne.iterate(*parts, **options, **shared)
-        exact[name] = ne.transmission(*parts, **options)
+        bayes[name] = ne.iterate(task, bayesian, **options, **shared)
+        exact[name] = ne.transmission(task, bayesian, **options)
     delta = {
         name: ne.iterate(
             checkerboard(),
@@ -56,7 +56,7 @@ def run(data_dir: str | None = None, seed: int = 0, chains: int = 100_000) -> ne
     lines = ne.iterate(function, learner, generations=40, bottleneck=5, **shared)
     errors = people(path) if path else abs(delta["features"].diff("generation")).mean("item")[:6]
     slope, intercept = np.polyfit(X, lines["mean"][-1], 1)
-    rows = [
+    rows: list[Any] = [
         ("distance_to_prior", float(bayes["Samplers"]["distance_to_prior"][-1]), None),
         ("convergence_rate", float(exact["Samplers"]["rate"]), None),
         ("compositional_prior", PRIOR, None),
@@ -137,7 +137,7 @@ def draw(bayes: Any, exact: Any, delta: Any, lines: Any, errors: Any, source: st
             d.plot(X, lines["mean"][generation], color=colour, label=f"Generation {generation}")
         d.set(title="d  A function (grey: ten last lines)", xlabel="x", ylabel="y")
         d.legend(loc="upper center", ncols=2, columnspacing=1)
-        d.set_ylim(top=1.8)
+        d.set_ylim(top=2.4)
         slopes = lines["history"][..., -1] - lines["history"][..., 0]
         e.plot(slopes.T, color="0.8", lw=0.7)
         e.plot(lines["mean"][:, -1] - lines["mean"][:, 0], label="Mean of all chains")

@@ -72,7 +72,7 @@ def iterate(
         learner: Each array-valued parameter adds a dimension of its name.
         representation: How a design becomes events.
         readout: How a design's scores become the probability of the positive label. By default
-            `LuceChoice`, or `Threshold` under a representation that has only one label.
+            `LuceChoice`, or that of `simulate` under a representation with only one label.
         chains: Independent chains at each setting.
         generations: Learners in each chain, after generation 0, which is the start.
         bottleneck: The examples that each learner sees.
@@ -221,10 +221,10 @@ def _dataset(
             "share": variable(means, "generation", axis),
             "prior": variable(priors, axis),
             "distance_to_prior": variable(distance, "generation"),
-            "history": variable(history, "chain", "generation"),
+            "history": variable(history.astype(np.int32), "chain", "generation"),
         }
     else:
-        sd = np.sqrt(np.maximum([each.squares for each in totals], 0) / chains)
+        sd = np.sqrt(np.array([each.squares for each in totals]).clip(0) / chains)
         variables = {
             "mean": variable(means, "generation", axis),
             "sd": variable(sd, "generation", axis),

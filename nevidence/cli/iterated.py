@@ -18,14 +18,15 @@ UNREAD = {
 
 def run_iterated(config: Config) -> Report:
     refuse_unread(config, UNREAD)
-    parts = [build(config, key) for key in ("task", "learner", "representation", "readout")]
+    keys = "task", "learner", "representation", "readout"
+    task, learner, representation, readout = (build(config, key) for key in keys)
     shared = {key: config[key] for key in ("generations", "bottleneck", "maximise")}
     own = {key: config[key] for key in ("chains", "epochs", "keep", "seed")}
-    result = iterate(*parts, **shared, **own)
-    if not isinstance(parts[0], Hypotheses | Tallies):
+    result = iterate(task, learner, representation, readout, **shared, **own)
+    if not isinstance(task, Hypotheses | Tallies):
         return iterated_report(result)
-    if reason := too_large(parts[0], result.bottleneck):
+    if reason := too_large(task, result.bottleneck):
         report = iterated_report(result)
         report.shown = [*report.shown, f"\n{reason}"]
         return report
-    return iterated_report(result, transmission(*parts[:2], **shared))
+    return iterated_report(result, transmission(task, learner, **shared))

@@ -120,7 +120,7 @@ def _observed(source: Any, meanings: Sequence[str], signals: Sequence[str]) -> n
     if isinstance(source, list | tuple):
         source = pd.DataFrame({"signal": source})
     table = read_responses(source, ["signal", "meaning"][: 1 + (len(meanings) > 1)])
-    rows = table.codes("meaning", meanings) if len(meanings) > 1 else 0
+    rows: Any = table.codes("meaning", meanings) if len(meanings) > 1 else 0
     times = table.numbers("count", 0, 1e6, whole=True) if "count" in table else 1
     np.add.at(counts, (rows, table.codes("signal", signals)), times)
     return counts

@@ -86,7 +86,8 @@ class Lines(Regressing):
         factor = _cholesky({(i, j): gain * gram[i, j] + prior * (i == j) for i, j in pairs})
         # The noise of all examples adds Normal(0, noise² X'X) to X'y: a draw for each cue does.
         spread, noise = _cholesky(gram), [self.noise * stream.normal(BELIEF + 1 + i) for i in cues]
-        means, half = jnp.broadcast_to(learner.prior_mean, len(cues)), {}
+        means = jnp.broadcast_to(learner.prior_mean, len(cues))
+        half: dict[int, Array] = {}
         for i in cues:
             pull = pulls[i] + sum(spread[i, k] * noise[k] for k in range(i + 1))
             pull = gain * pull + prior * means[i]

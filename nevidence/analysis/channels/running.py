@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 from nevidence.analysis.channels.base import Channel, Stream, threefry
 from nevidence.engine import devices
 from nevidence.loops import bucket, put
+from nevidence.parameters import float_type
 
 MAX_RECORD = 1 << 22  # The numbers that one batch may return.
 GPU_FACTOR = 64
@@ -69,7 +70,8 @@ def batches(channel: Channel, chains: int, generations: int, labels: int) -> Ite
 
 def run_batch(batch: Batch, generations: int, labels: int, seed: int, keep: int) -> Totals:
     channel, first, real, width = batch
-    found = _run(channel, np.uint32(seed), np.uint32(first), width, generations)
+    kind = np.min_scalar_type(-labels) if channel.is_finite else float_type()
+    found = _run(channel, np.uint32(seed), np.uint32(first), width, generations, kind)
     languages, states = jax.tree.map(lambda leaf: np.asarray(leaf)[:, :real], found)
     histories = (languages[:, : keep - first].copy(),) if first < keep or not first else ()
     if channel.is_finite:
@@ -86,7 +88,8 @@ def run_batch(batch: Batch, generations: int, labels: int, seed: int, keep: int)
 def _diagnoses(channel: Any, states: Any, shape: tuple[int, int]) -> Iterator[str | None]:
     leaves, structure = jax.tree.flatten(states)
     for place in np.ndindex(shape) if leaves else ():
-        yield channel.learner.diagnose(structure.unflatten([x[place] for x in leaves])).failure
+        state = jax.tree.unflatten(structure, [leaf[place] for leaf in leaves])
+        yield channel.learner.diagnose(state).failure
 
 
 @jax.jit
@@ -101,8 +104,10 @@ def _moments(languages: Float[Array, "generation chain label"], real: Array) -> 
     return jax.lax.map(one, languages).swapaxes(0, 1)
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4))
-def _run(channel: Channel, seed: Array, first: Array, width: int, generations: int) -> Any:
+@functools.partial(jax.jit, static_argnums=(3, 4, 5))
+def _run(
+    channel: Channel, seed: Array, first: Array, width: int, generations: int, kind: Any
+) -> Any:
     """The languages by generation and chain, and any states to diagnose."""
     chains = first + jnp.arange(width, dtype=jnp.uint32)
     words = threefry((jnp.uint32(0), seed), jnp.uint32(0), chains)  # The engine's `seed_keys`.
@@ -110,10 +115,10 @@ def _run(channel: Channel, seed: Array, first: Array, width: int, generations: i
 
     def generation(carried: tuple[Array, Array], number: Array) -> tuple[Any, Any]:
         languages, states = jax.vmap(channel.hand_on, (0, each))(carried[0], Stream(words, number))
-        return (languages, put(carried[1], number, languages)), states
+        return (languages, put(carried[1], number, languages.astype(kind))), states
 
     start = jax.vmap(channel.begin, (each, 0))(Stream(words, jnp.uint32(0)), chains)
     numbers = jnp.arange(1, generations + 1, dtype=jnp.uint32)
-    record = jnp.broadcast_to(start, (generations + 1, *start.shape))
+    record = jnp.broadcast_to(start.astype(kind), (generations + 1, *start.shape))
     (_, record), states = jax.lax.scan(generation, (start, record), numbers)
     return record, states
