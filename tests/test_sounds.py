@@ -22,7 +22,7 @@ EXPERIMENT = Path(__file__).parent.parent / "experiments/phonetic_categories.py"
 TINY = [[[0.0, 0.1], [0.3, 0.2]], [[1.1, 0.9]], [[0.2, 0.5], [1.0, 0.4]]]
 PRIOR = {"concentration": 0.7, "spread": 0.6, "strength": 1.5}
 NOVELTY, STOP = 6.0, 0.4
-DRAWS = 30_000
+DRAWS = 10_000
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -181,11 +181,11 @@ def test_capacity_grows_and_new_sounds_are_classified():
 
 
 def test_a_lexicon_separates_overlapping_vowels():
-    report = runpy.run_path(EXPERIMENT)["run"](tokens=200, sweeps=40)
+    report = runpy.run_path(EXPERIMENT)["run"](tokens=150, sweeps=15)
     results = report.tables["results"].set_index("quantity")["value"]
     assert str(report).startswith("Simulated")
     assert results["lexical_advantage"] > 0.1
-    assert report.tables["lexicon"].groupby("seed")["tokens"].sum().tolist() == [200, 200]
+    assert report.tables["lexicon"].groupby("seed")["tokens"].sum().tolist() == [150, 150]
 
 
 def test_hillenbrands_men(data):

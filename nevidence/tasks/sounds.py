@@ -87,7 +87,11 @@ def read_sounds(
     table, owners = table.select(kept), owners[kept]
     if not len(table):
         raise InputError(f"{table.name}: every token lacks a measurement.")
-    values = np.stack([table.numbers(name, -MAX_MAGNITUDE, MAX_MAGNITUDE) for name in columns], 1)
+    try:
+        values = np.stack([table.numbers(c, -MAX_MAGNITUDE, MAX_MAGNITUDE) for c in columns], 1)
+    except InputError as error:
+        hint = "" if dimensions else " If it is no measurement, list those that are in dimensions."
+        raise InputError(f"{error}{hint}") from None
     starts = np.flatnonzero(np.diff(owners, prepend=-1, append=-1))
     words = _labels(table, word)
     differs = words != np.repeat(words[starts[:-1]], np.diff(starts))

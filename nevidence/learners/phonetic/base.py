@@ -41,8 +41,8 @@ class PhoneticLearner(IterativeLearner):
     takes_turns: ClassVar[bool] = True
 
     concentration: Scalar = parameter(1.0, low=1e-20, high=1e20)
-    spread: Scalar = parameter(0.25, low=0.001, high=100)
-    strength: Scalar = parameter(1.0, low=0.001, high=1e6)
+    spread: Scalar = parameter(0.25, low=0.01, high=100)
+    strength: Scalar = parameter(1.0, low=0.01, high=1e6)
     initial: int = eqx.field(default=16, static=True, kw_only=True)
     capacity: int = eqx.field(default=64, static=True, kw_only=True)
 
@@ -62,7 +62,8 @@ class PhoneticLearner(IterativeLearner):
         return conjugate_prior(self.spread, self.strength, width, most)
 
     def first_labels(self, values: Array, key: PRNGKeyArray) -> UInt32[Array, " sound"]:
-        centres = jax.random.choice(key, values, (int(self.initial),))
+        places = jax.random.uniform(key, (int(self.initial),)) * len(values)
+        centres = jnp.take(values, places.astype(int), 0, mode="clip")
         products = jnp.matmul(values, centres.T, precision="highest")
         return jnp.argmax(2 * products - (centres**2).sum(1)[None], 1).astype(jnp.uint32)
 

@@ -89,13 +89,17 @@ class Prior(NamedTuple):
     def log_predictive(self, categories: Moments, sounds: Moments) -> Float[Array, " category"]:
         """The log probability of a group of sounds, all together, under each category."""
         width, before, more = len(categories.mean), categories.count, sounds.count
-        freedom = self.freedom + before
+        freedom, added = self.freedom + before, self._changes(categories, sounds, 1.0)[1]
+        rounding = 2 * width * jnp.finfo(added.dtype).eps
 
         def eliminate(axis: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
             """A step of Gaussian elimination on the scatter, and what the growth adds to it."""
             scatter, growth, log_ratio, log_size = carry
             row, extra = get(scatter, axis), get(growth, axis)
-            pivot, gain = jnp.maximum(get(row, axis), self.scale), jnp.maximum(get(extra, axis), 0)
+            # Where sounds lie in a plane, a pivot may be all rounding, and must not be divided by.
+            least = [rounding * get(get(each, axis), axis) for each in (categories.scatter, added)]
+            pivot = jnp.maximum(get(row, axis), jnp.maximum(least[0], self.scale))
+            gain = jnp.maximum(get(extra, axis), jnp.maximum(least[1], 0))
             square = _outer(row, row) / pivot[None, None]
             cross = _outer(row + extra, extra) + _outer(extra, row) - square * gain[None, None]
             return (
@@ -106,7 +110,7 @@ class Prior(NamedTuple):
             )
 
         zeros = jnp.zeros_like(before)
-        start = categories.scatter, self._changes(categories, sounds, 1.0)[1], zeros, zeros
+        start = categories.scatter, added, zeros, zeros
         *_, log_ratio, log_size = jax.lax.fori_loop(
             0, width, eliminate, start, unroll=width <= MAX_UNROLLED
         )

@@ -72,10 +72,13 @@ class LexicalDistributional(PhoneticLearner):
         self, state: LexicalState, encoded: Corpus, key: PRNGKeyArray, time: Int[Array, ""]
     ) -> LexicalState:
         (size, width), keys = encoded.values.shape, jax.random.split(key)
-        prior, uniforms = self.prior(width, size), jax.random.uniform(keys[0], (3 * size,))
+        prior, uniforms = (
+            self.prior(width, size),
+            jax.random.uniform(keys[0], (size + 2 * len(state.items),)),
+        )
         log_length = self._log_length(jnp.arange(len(encoded.firsts)))
         log_novelty = jnp.log(self.lexical_concentration) + log_length
-        draws = uniforms[size : size + 2 * len(state.items)].reshape(-1, 2), uniforms[:size]
+        draws = uniforms[size:].reshape(-1, 2), uniforms[:size]
         state = reassign(state, encoded, prior, self.concentration, log_novelty, *draws)
         slots = _slots(state.items, encoded)
         moments = pooled(encoded.values, slots, size)
@@ -127,6 +130,6 @@ class LexicalDistributional(PhoneticLearner):
 
 def _slots(items: UInt32[Array, " token"], corpus: Corpus) -> UInt32[Array, " sound"]:
     """The slot that emits each sound. It works on NumPy arrays too."""
-    xp = np if isinstance(items, np.ndarray) and isinstance(corpus.slots, np.ndarray) else jnp
+    xp = np if isinstance(items, np.ndarray) else jnp
     shifts = xp.asarray(corpus.slots)[items] - corpus.starts[:-1]
     return shifts[corpus.owners] + xp.arange(len(corpus.owners), dtype=np.uint32)

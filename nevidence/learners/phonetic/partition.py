@@ -44,11 +44,9 @@ def resample(
     key: PRNGKeyArray,
 ) -> Partition:
     """A Gibbs step for every block, and then some attempts to split or merge."""
-    room, (first, second) = len(blocks.order), jax.random.split(key)
-    uniforms = jax.random.uniform(first, (SPLITS_AND_MERGES + 1, room + 1))
-    bounds = jnp.stack([blocks.size, jnp.maximum(blocks.size, 2) - 1]).astype(jnp.int32)
-    pairs = jax.random.randint(second, (SPLITS_AND_MERGES, 2), 0, bounds[None]).astype(jnp.uint32)
-    return _moves(partition, categories, blocks, prior, concentration, uniforms.ravel(), pairs)
+    room = len(blocks.order)
+    uniforms = jax.random.uniform(key, (room + SPLITS_AND_MERGES * (room + 3),))
+    return _moves(partition, categories, blocks, prior, concentration, uniforms)
 
 
 def log_shares(users: Float[Array, " category"], free: Array, concentration: Any) -> Array:
@@ -72,7 +70,6 @@ def _moves(
     prior: Prior,
     concentration: Array,
     uniforms: Float[Array, " draw"],
-    pairs: UInt32[Array, "attempt 2"],
 ) -> Partition:
     def gibbs(at: Array, carry: tuple[Partition, Moments]) -> tuple[Partition, Moments]:
         (labels, users, exhausted), table = carry
@@ -89,11 +86,11 @@ def _moves(
         return Partition(*moved), table.set(new, prior.add(table.at(new), sounds))
 
     def attempt(number: Array, partition: Partition) -> Partition:
-        offset, pair = (number + 1) * (len(blocks.order) + 1), get(pairs, number)
-        return _split_or_merge(partition, blocks, prior, concentration, uniforms, offset, pair)
+        offset = len(blocks.order) + number * (len(blocks.order) + 3)
+        return _split_or_merge(partition, blocks, prior, concentration, uniforms, offset)
 
     partition = repeat(blocks.size, gibbs, (partition, categories))[0]
-    return repeat(jnp.where(blocks.size > 1, len(pairs), 0), attempt, partition)
+    return repeat(jnp.where(blocks.size > 1, SPLITS_AND_MERGES, 0), attempt, partition)
 
 
 def _split_or_merge(
@@ -103,7 +100,6 @@ def _split_or_merge(
     concentration: Array,
     uniforms: Float[Array, " draw"],
     offset: Array,
-    pair: UInt32[Array, " 2"],
 ) -> Partition:
     """Propose to split the category that two blocks share, or to merge the two that they are in.
 
@@ -112,14 +108,17 @@ def _split_or_merge(
     a factor for each block. Three categories grow side by side: the two parts and their union.
     """
     labels, users, exhausted = partition
-    second = (pair[0] + 1 + pair[1]) % blocks.size
-    anchor, other = get(blocks.order, pair[0]), get(blocks.order, second)
+    spare = [get(uniforms, offset + len(blocks.order) + i) for i in range(3)]
+    first = (spare[0] * blocks.size).astype(jnp.uint32) % blocks.size
+    gap = jnp.minimum((spare[1] * (blocks.size - 1)).astype(jnp.uint32), blocks.size - 2)
+    second = (first + 1 + gap) % blocks.size
+    anchor, other = get(blocks.order, first), get(blocks.order, second)
     left, right = get(labels, anchor), get(labels, other)
     splits, free = left == right, first_free(users)
 
     def involved(at: Array) -> tuple[Array, Array, Array]:
-        place = (pair[0] + at) % blocks.size  # The anchors come first, so the other changes places.
-        place = jnp.where(at == 1, second, jnp.where(place == second, pair[0] + 1, place))
+        place = (first + at) % blocks.size  # The anchors come first, so the other changes places.
+        place = jnp.where(at == 1, second, jnp.where(place == second, first + 1, place))
         block = get(blocks.order, place % blocks.size)
         label = get(labels, block)
         return block, label == right, (label == left) | (label == right)
@@ -147,8 +146,7 @@ def _split_or_merge(
 
     start = prior.empty(len(blocks.moments.mean), 3), jnp.zeros(3), jnp.zeros(()), labels
     _, sizes, log_odds, proposed = repeat(blocks.size, allocate, start)
-    threshold = jnp.log(get(uniforms, offset + len(blocks.order)))
-    accepted = threshold < jnp.where(splits, log_odds, -log_odds)
+    accepted = jnp.log(spare[2]) < jnp.where(splits, log_odds, -log_odds)
     has_room = ~splits | (free < len(users))
     changed = put(users, jnp.where(splits, free, right), jnp.where(splits, sizes[1], 0))
     changed = put(changed, left, jnp.where(splits, sizes[0], sizes[2]))
