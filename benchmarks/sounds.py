@@ -36,7 +36,7 @@ def run() -> Iterator[Row]:
     yield race(f"{SWEEPS} sweeps of the mixture on {len(small):,} sounds", ours, name, theirs)
     guesses = learned.predict(sounds.values).argmax("category")[0], peer.predict(sounds.values)
     scores = [f"{pairwise(each, sounds.categories)['pairwise_f']:.3f}" for each in guesses]
-    yield Row("Pairwise F of each sound's likeliest category", *scores)
+    yield Row("Pairwise F of each sound's likeliest category", scores[0], scores[1])
 
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, "small.csv"), Path(folder, "large.csv")]

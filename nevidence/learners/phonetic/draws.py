@@ -30,7 +30,7 @@ def first_free(counts: Float[Array, " place"], start: Any = 0) -> UInt32[Array, 
 def pick(weights: Float[Array, " option"], threshold: Array, size: Any) -> UInt32[Array, ""]:
     """The option at which the running sum passes a threshold. It never has a weight of zero."""
 
-    def step(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def step(carry: tuple[Any, Any, Array]) -> tuple[Any, Any, Array]:
         at, chosen, total = carry
         weight = get(weights, at)
         return at + 1, jnp.where(weight > 0, at, chosen), total + weight

@@ -29,7 +29,7 @@ class Moments(NamedTuple):
     are the posterior's.
     """
 
-    count: Float[Array, " group"]
+    count: Float[Array, " group"]  # type: ignore[assignment]
     mean: Float[Array, "dimension group"]
     scatter: Float[Array, "dimension dimension group"]
 

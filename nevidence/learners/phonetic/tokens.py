@@ -79,7 +79,7 @@ def reassign(
         start = get(corpus.starts, token)
         length = get(corpus.starts, token + 1) - start
 
-        def leave(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        def leave(carry: Any) -> Any:
             old = get(items, token)
             sizes = increase(carry[0], old, -1)
             return sizes, old, get(sizes, old) == 0, get(ends, length)
@@ -109,7 +109,7 @@ def reassign(
         free = first_free(users)
         shares = log_shares(users, free, concentration)
 
-        def invent(at: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        def invent(at: Array, carry: Any) -> Any:
             """Draw a slot of a new item. No two slots get the same new category."""
             forms, densities, log_new, unused = carry
             density = prior.log_predictive(table, sound(at))
@@ -184,7 +184,7 @@ def reassign(
             length * alone, lambda j, x: put(x, slot + j, get(forms, offset + j)), labels
         )
 
-        def settle(tables: tuple[Array, ...]) -> tuple[Array, ...]:
+        def settle(tables: Any) -> Any:
             items, sizes, ends = tables
             ends = put(ends, length, jnp.maximum(end, new + 1))
             return put(items, token, new), increase(sizes, new, 1), ends
