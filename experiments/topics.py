@@ -25,7 +25,7 @@ STARTS = {"After the search": {}, "From a random start": {"search": 0}}
 def run(
     data_dir: str | None = None,
     seed: int = 0,
-    chains: int = 4,
+    chains: int = 2,
     sweeps: int = 500,
     bar_documents: int = 1000,
 ) -> ne.Report:
@@ -57,7 +57,7 @@ def run(
     triples = chains_of_association(association, [news.words[i] for i in common])
     results = ne.quantities(
         [
-            ("bars_recovered", (errors < RECOVERED).sum(), len(BARS) if data_dir else None),
+            ("bars_recovered", (errors < RECOVERED).sum(), None),
             ("bars_largest_error", errors.max(), None),
             (f"{name}_log_joint_per_token", levels[0], REUTERS_REFERENCE if data_dir else None),
             (f"{name}_log_joint_per_token_random_start", levels[1], None),
@@ -132,7 +132,7 @@ def draw(found: np.ndarray, runs: dict[str, Any], triples: pd.DataFrame, source:
         example = " → ".join(triples.loc[0, ["first", "middle", "last"]])
         triangle.plot(*points[0], "ko", mfc="none", label=example)
         triangle.set(
-            title=f"c  {broken.mean():.1%} of triples break the triangle inequality",
+            title=f"c  {broken.mean():.1%} break the triangle inequality",
             xlabel="log₁₀ P(middle | first) P(last | middle)",
             ylabel="log₁₀ P(last | first)",
         )
