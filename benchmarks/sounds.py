@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture
 
 import nevidence as ne
-from benchmarks.measure import Row, once, python, race, seconds
+from benchmarks.measure import Row, once, python, seconds
 from nevidence.learners.phonetic.base import pairwise
 
 EXPERIMENT = Path(__file__).parent.parent / "experiments/phonetic_categories.py"
@@ -33,7 +33,8 @@ def run() -> Iterator[Row]:
     theirs = time.perf_counter() - start
     name = f"scikit-learn, {peer.n_iter_} steps{'' if peer.converged_ else ', not converged'}"
     learned, ours = timed(small, ne.InfiniteMixture(sweeps=SWEEPS))
-    yield race(f"{SWEEPS} sweeps of the mixture on {len(small):,} sounds", ours, name, theirs)
+    job = f"{SWEEPS} sweeps of the mixture on {len(small):,} sounds"
+    yield Row(job, seconds(ours), f"{name}: {seconds(theirs)}")  # No ratio: their scores differ.
     guesses = learned.predict(sounds.values).argmax("category")[0], peer.predict(sounds.values)
     scores = [f"{pairwise(each, sounds.categories)['pairwise_f']:.3f}" for each in guesses]
     yield Row("Pairwise F of each sound's likeliest category", scores[0], scores[1])
