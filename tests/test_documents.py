@@ -76,6 +76,7 @@ def test_what_is_left_out_is_noted():
         ("a.ldac", "1 0:1.5\n", "line 1.*LDA-C form"),
         ("a.ldac", "1 0:999999999\n", "over the limit"),
         ("a.csv", "document,word,n\nx,a,1\n", "missing column 'count'"),
+        ("a.csv", "document,count\nx,1\n", "missing column 'word'"),
         ("a.csv", "document,word,count\nx,a,-1\n", "line 2.*negative"),
         ("a.csv", "document,word,count\nx,,1\n", "line 2: the word is missing"),
         ("a.csv", "document,a\nx,1\nTotal,1\n", "line 3.*totals"),

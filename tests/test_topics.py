@@ -116,7 +116,7 @@ def test_mistakes_are_named(learned):
 
 def test_the_experiment_recovers_the_bars_and_fits_the_news(data):
     run = runpy.run_path(str(Path(__file__).parents[1] / "experiments" / "topics.py"))["run"]
-    report = run(data, chains=1, sweeps=120, bar_documents=500)
+    report = run(data, chains=1, sweeps=250)
     values = report.tables["results"].set_index("quantity")["value"]
     assert values["bars_recovered"] == 10
     assert values["reuters_log_joint_per_token"] > -7.87

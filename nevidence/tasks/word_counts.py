@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nevidence.errors import InputError, listing
+from nevidence.errors import InputError
 from nevidence.tasks import tables
 from nevidence.tasks.events import MAX_NAMES
 from nevidence.tasks.tables import PathLike, Row, open_text
@@ -107,10 +107,9 @@ def read_count_file(path: PathLike) -> Counted:
             yield Row(place, tables.name_cells(place, header.names, cells))
 
     # "word" may be one of the words, but then it heads numbers.
-    if "word" in header.names and any(re.search(r"[^\d.,]", r.cells["word"]) for r in rows()):
+    named = "word" in header.names and any(re.search(r"[^\d.,]", r.cells["word"]) for r in rows())
+    if named or _only_long_form(header.names):
         tables.check_columns(f"{path}, line {header.line}", header.names, LONG_FORM)
-        return _from_cells(map(_long_cell, rows()))
-    if {*header.names} - {""} == {*LONG_FORM}:
         return _from_cells(map(_long_cell, rows()))
     return _from_cells(
         (place, cells["document"], word, cell or "0")
@@ -124,7 +123,7 @@ def from_frame(frame: "pd.DataFrame") -> Counted:
     """As `read_count_file`. Without a first column `document`, the index names the documents."""
     names = [*map(tables.column_name, frame.columns)]
     has_words = "word" in names and frame.dtypes.iloc[names.index("word")].kind not in "iuf"
-    if has_words or sorted(names) == sorted(LONG_FORM):
+    if has_words or _only_long_form(names):
         return _from_cells(map(_long_cell, tables.read_table(frame, LONG_FORM, MAX_FRAME_ROWS)))
     if names[:1] == ["document"]:
         frame = frame.iloc[:, 1:].set_axis(frame.iloc[:, 0])
@@ -160,6 +159,10 @@ def from_matrix(matrix: Any, words: list[str] | None, names: Sequence[str] = ())
     return Counted(tally(found.row, found.col, values, (height, width)), names, words)
 
 
+def _only_long_form(names: Sequence[str]) -> bool:
+    return "document" in names and {*names} <= {"", *LONG_FORM}
+
+
 def _long_cell(row: Row) -> tuple[str, ...]:
     return row.place, *(row.cells[name] for name in LONG_FORM)
 
@@ -175,7 +178,7 @@ def _from_cells(cells: Iterable[tuple[str, ...]]) -> Counted:
             raise InputError(f"{place}: the {'word' if name else 'document'} is missing.")
         row, column = names.setdefault(name, len(names)), words.setdefault(word, len(words))
         if text != "0":
-            count = tables.parse_count(place, f"count of {listing([word])},", text)
+            count = tables.parse_count(place, f"count (of {word!r})", text)
             check_size(place, tokens := tokens + count)
             entries.append((row, column, count))
     rows, columns, counts = np.array(entries, np.int64).reshape(-1, 3).T
