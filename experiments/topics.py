@@ -40,10 +40,8 @@ def run(
         news = simulated(random, random.dirichlet(np.full(1000, 0.02), TOPICS), 400, alpha=0.1)
     else:
         name, source = "reuters", "Data: Reuters, from the lda package. The bars are simulated."
-        files = (
-            ne.find_data(data_dir, f"topic_corpora/reuters.{end}") for end in ("ldac", "tokens")
-        )
-        news = ne.read_documents(*files)
+        counts = ne.find_data(data_dir, "topic_corpora/reuters.ldac")
+        news = ne.read_documents(counts, ne.find_data(data_dir, "topic_corpora/reuters.tokens"))
     runs = {
         label: ne.learn(news, ne.TopicModel(TOPICS, sweeps=sweeps, **start), points=100, **options)
         for label, start in STARTS.items()
@@ -110,7 +108,7 @@ def chains_of_association(association: np.ndarray, words: list[str]) -> pd.DataF
 def draw(found: np.ndarray, runs: dict[str, Any], triples: pd.DataFrame, source: str) -> Figure:
     with ne.figure(size=(8.6, 4.8)) as (fig, unused):
         unused.remove()
-        top, bottom = fig.subfigures(2, 1, height_ratios=[1, 3])
+        top, bottom = fig.subfigures(2, 1, height_ratios=[1, 3])  # type: ignore[misc]
         top.suptitle("a  Topics learned from mixtures of bars", x=0.01, ha="left", weight="bold")
         for axes, topic in zip(top.subplots(1, len(found)), found, strict=True):
             axes.imshow(topic.reshape(SIDE, SIDE), cmap="Blues", vmin=0, vmax=1 / SIDE)

@@ -68,9 +68,10 @@ class TopicModel(IterativeLearner):
                 f"{topics:,} topics by {max(counts.shape):,} words or documents is over the limit "
                 f"of {MAX_CELLS:,} cells. Ask for fewer topics, or cut the vocabulary."
             )
-        groups = Items(*(a.astype(np.uint32) for a in (counts.indices, counts.indptr)), counts.data)
+        words = counts.indices.astype(np.uint32)
+        groups = Items(words, counts.indptr.astype(np.uint32), counts.data)
         starts = np.append(0, counts.data.cumsum())[counts.indptr].astype(np.uint32)
-        tokens = Items(np.repeat(groups.words, counts.data), starts)
+        tokens = Items(words.repeat(counts.data), starts)
         room = room_for(counts.sum(0), topics)
         firsts = (room.cumsum() - room).astype(np.uint32)
         start = plan_start(tokens, groups if self.search else None, room, topics)
@@ -149,10 +150,10 @@ class TopicModel(IterativeLearner):
         best = words.groupby("topic").head(SHOWN_WORDS).groupby("topic")["word"].agg(" ".join)
         summary = {"share": sizes / sizes.sum(), "words": best.reindex(numbers).fillna("").values}
         by_document, alpha = state.by_document.reshape(-1, len(sizes)), float(self.alpha)
-        row, topic = np.nonzero(by_document)
-        count, name = by_document[row, topic], np.array(data.names, object)[row]
+        row, column = np.nonzero(by_document)
+        count, name = by_document[row, column], np.array(data.names, object)[row]
         chance = (count + alpha) / (by_document.sum(1)[row] + len(sizes) * alpha)
-        documents = {"document": name, "topic": topic, "count": count, "probability": chance}
+        documents = {"document": name, "topic": column, "count": count, "probability": chance}
         return {
             "topics": pd.DataFrame({"topic": numbers, **summary}),
             "words": words,

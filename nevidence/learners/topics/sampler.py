@@ -17,7 +17,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
 from nevidence.loops import get, put, pytree, scalar_kernel, when
 
-ZERO, ONE = np.uint32(0), np.uint32(1)
+ZERO: Any = np.uint32(0)
+ONE: Any = np.uint32(1)
 BLOCK = np.uint32(4)  # Loops take this many slots a turn, which saves mispredicted branches.
 NO_TOPIC = np.uint32(2**20)
 

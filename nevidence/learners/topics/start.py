@@ -5,7 +5,7 @@ in a document, and growing a broad topic of common words. The search begins with
 only where the exact sampler starts, and not what that converges to.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -33,7 +33,8 @@ def plan_start(
 ) -> Start:
     """Put the common words in topic 0 and the rest in none. Without groups, no word is common."""
     share = 0 if groups is None else COMMON_SHARE
-    groups = groups or tokens._replace(sizes=np.ones(len(tokens.words), np.int32))
+    sizes: Any = np.ones(len(tokens.words), np.int32) if groups is None else groups.sizes
+    groups = (groups or tokens)._replace(sizes=sizes)
     frequency = np.bincount(tokens.words, minlength=len(room))
     order = np.argsort(-np.bincount(groups.words, minlength=len(room)), kind="stable")
     common = np.zeros(len(room), bool)
@@ -43,15 +44,16 @@ def plan_start(
     counts[firsts[common]] = frequency[common]
     by_document = np.zeros((len(tokens.starts) - 1, topics), np.int32)
     by_document[:, 0] = np.diff(np.append(0, common[tokens.words].cumsum())[tokens.starts])
-    found = Assignment(
-        by_item=np.where(common, 0, NO_TOPIC).astype(np.uint32)[groups.words],
-        by_topic=by_document.sum(0, np.int32),
-        by_document=by_document.ravel(),
-        topics=np.where(counts > 0, 0, NO_TOPIC).astype(np.uint32),
-        counts=counts,
-        ends=(firsts + common).astype(np.uint32),
-    )
-    return Start(groups, found, np.arange(len(groups.words), dtype=np.uint32).repeat(groups.sizes))
+    found: dict[str, Any] = {
+        "by_item": np.where(common, 0, NO_TOPIC).astype(np.uint32)[groups.words],
+        "by_topic": by_document.sum(0, np.int32),
+        "by_document": by_document.ravel(),
+        "topics": np.where(counts > 0, 0, NO_TOPIC).astype(np.uint32),
+        "counts": counts,
+        "ends": (firsts + common).astype(np.uint32),
+    }
+    owners: Any = np.arange(len(sizes), dtype=np.uint32).repeat(sizes)
+    return Start(groups, Assignment(**found), owners)
 
 
 def search(
