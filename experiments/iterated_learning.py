@@ -14,8 +14,6 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import nevidence as ne
-from nevidence.tasks.hypotheses import Hypotheses, read_hypotheses
-from nevidence.tasks.starts import read_function
 
 WORDS = ["00", "01", "10", "11"]
 COMPOSITIONAL = ["00 01 10 11", "01 00 11 10", "10 11 00 01", "11 10 01 00"]
@@ -51,7 +49,7 @@ def run(data_dir: str | None = None, seed: int = 0, chains: int = 100_000) -> ne
         )["history"]
         for name, representation in REPRESENTATIONS.items()
     }
-    function = read_function(pd.DataFrame({"x": X, "y": 1 - X}))
+    function = ne.read_function(pd.DataFrame({"x": X, "y": 1 - X}))
     learner = ne.BayesianLinearRegression({"x": 1.0, "intercept": 0.0}, 0.2, 0.01)
     lines = ne.iterate(function, learner, generations=40, bottleneck=5, **shared)
     errors = people(path) if path else abs(delta["features"].diff("generation")).mean("item")[:6]
@@ -75,14 +73,14 @@ def run(data_dir: str | None = None, seed: int = 0, chains: int = 100_000) -> ne
     return ne.Report([source, "", results], {"results": results}, {}, {"iterated_learning": figure})
 
 
-def languages() -> Hypotheses:
+def languages() -> ne.Hypotheses:
     """Every way to name four meanings by four words. Chains start from a holistic one."""
     rows = []
     for words in itertools.permutations(WORDS):
         prior = PRIOR / 4 if (name := " ".join(words)) in COMPOSITIONAL else (1 - PRIOR) / 20
         rows += [(name, meaning, word, prior) for meaning, word in zip(WORDS, words, strict=True)]
     table = pd.DataFrame(rows, columns=["hypothesis", "meaning", "signal", "prior"])
-    return read_hypotheses(table, start="11 00 01 10")
+    return ne.read_hypotheses(table, start="11 00 01 10")
 
 
 def checkerboard() -> ne.Design:

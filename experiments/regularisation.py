@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from scipy.special import entr
 
 import nevidence as ne
-from nevidence.tasks.starts import read_tallies
 
 DRAWS, GENERATIONS = 10, 30
 COUNTS = np.arange(DRAWS + 1)
@@ -53,7 +52,7 @@ def run(data_dir: str | None = None, seed: int = 0, chains: int = 100_000) -> ne
             notes += [f"The fit of {name}{kind} did not converge."] * (not summary["converged"])
         seen, produced = counts(table, name)
         values[f"{name}_entropy_change"] = np.mean(BITS[produced] - BITS[seen])
-        parts = read_tallies(DRAWS // 2), fits[""].model(name).learner
+        parts = ne.read_tallies(DRAWS // 2), fits[""].model(name).learner
         options: dict[str, Any] = {"bottleneck": DRAWS, "generations": GENERATIONS}
         shares[name] = ne.iterate(*parts, chains=chains, seed=seed, **options)["share"].to_numpy()
         exact[name] = ne.transmission(*parts, **options)

@@ -83,6 +83,7 @@ from .readouts import Threshold as Threshold
 from .report.files import Report as Report
 from .report.files import quantities as quantities
 from .report.fits import fit_report as fit_report
+from .report.iterated import iterated_report as iterated_report
 from .report.learning import learning_report as learning_report
 from .report.multiverse import multiverse_report as multiverse_report
 from .report.predictions import plot_items as plot_items
@@ -109,10 +110,14 @@ from .tasks.documents import read_documents as read_documents
 from .tasks.event_files import read_events as read_events
 from .tasks.events import Events as Events
 from .tasks.hsu_griffiths import hsu_griffiths as hsu_griffiths
+from .tasks.hypotheses import Hypotheses as Hypotheses
+from .tasks.hypotheses import read_hypotheses as read_hypotheses
 from .tasks.objects import read_objects as read_objects
 from .tasks.phases import read_phases as read_phases
 from .tasks.responses import find_data as find_data
 from .tasks.sounds import read_sounds as read_sounds
+from .tasks.starts import read_function as read_function
+from .tasks.starts import read_tallies as read_tallies
 from .tasks.taxonomy import Taxonomy as Taxonomy
 from .tasks.taxonomy import read_taxonomy as read_taxonomy
 from .tasks.text import read_text as read_text

@@ -1,6 +1,8 @@
 import itertools
 import math
+import runpy
 from collections import Counter
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -174,6 +176,15 @@ def test_any_lines_are_read_or_refused(lines, separator):
     assert data.stream[0] == data.stream[-1] == 0
     assert "\0\0" not in data.text
     assert data.stream.max() == len(data.alphabet)
+
+
+def test_long_sentences_hinder_a_noisy_learner():
+    run = runpy.run_path(str(Path(__file__).parent.parent / "experiments/word_segmentation.py"))
+    lengths = run["sentence_lengths"](np.random.default_rng(0), 1, 100).squeeze()
+    assert lengths.choice.sel(temperature=1).min() > 0.99
+    assert lengths.choice.sel(temperature=8, length=24) < lengths.choice.sel(
+        temperature=8, length=2
+    )
 
 
 def test_unigram_model_undersegments_the_brent_corpus(data):

@@ -6,6 +6,6 @@ defaults:
   - override /learner: finite_hypotheses
 
 task:
-  _target_: nevidence.tasks.hypotheses.read_hypotheses
+  _target_: nevidence.read_hypotheses
   path: ???
   observed: null  # A table of data, or a list of signals.

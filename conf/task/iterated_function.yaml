@@ -6,7 +6,7 @@ defaults:
   - override /learner: linear_bayes
 
 task:
-  _target_: nevidence.tasks.starts.read_function
+  _target_: nevidence.read_function
   path: ???
   inputs: [x]
   output: "y"

@@ -6,7 +6,7 @@ defaults:
   - override /learner: finite_hypotheses
 
 task:
-  _target_: nevidence.tasks.hypotheses.read_hypotheses
+  _target_: nevidence.read_hypotheses
   path: ???
   observed: null  # What the first learner sees: a table of data, or a list of signals.
   start: null  # Or the hypothesis that the first speaker holds.

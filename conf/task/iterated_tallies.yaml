@@ -6,5 +6,5 @@ defaults:
   - override /learner: beta_binomial
 
 task:
-  _target_: nevidence.tasks.starts.read_tallies
+  _target_: nevidence.read_tallies
   path: ???  # A starting count, a list of them, or a table with the column `observed`.

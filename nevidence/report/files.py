@@ -83,7 +83,8 @@ def quantities(
     """
     if isinstance(rows, Mapping):
         rows = [(name, value, (references or {}).get(name)) for name, value in rows.items()]
-    return pd.DataFrame(list(rows), columns=["quantity", "value", "reference"])
+    table = pd.DataFrame(list(rows), columns=["quantity", "value", "reference"])
+    return table.astype({"reference": float})
 
 
 def write_together(
