@@ -1,0 +1,1 @@
+"""Learners that give strings a probability."""

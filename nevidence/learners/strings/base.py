@@ -1,0 +1,71 @@
+"""What the evaluation of languages needs from a learner."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from nevidence.errors import InputError
+from nevidence.learners.structure import StructureLearner
+from nevidence.loops import bucket, pad
+from nevidence.tasks.events import Ragged
+from nevidence.tasks.strings import Strings
+
+String: TypeAlias = tuple[int, ...]
+"""Symbols by their numbers in the alphabet."""
+
+MAX_PADDED_SYMBOLS = 500_000_000
+
+
+class Padded(NamedTuple):
+    """Strings as rows of one length. `end`, the alphabet's size, fills each row: at least once."""
+
+    symbols: Int[Array, "string time"]
+    lengths: Int[Array, " string"]
+
+
+def padded(rows: Ragged, end: int) -> Padded:
+    """Both axes are rounded up, so that calls share compiled code. Added rows have the length 0."""
+    shape = bucket(len(rows.sizes), 64), bucket(int(rows.sizes.max()) + 1, 16)
+    if shape[0] * shape[1] > MAX_PADDED_SYMBOLS:
+        raise InputError(
+            f"{len(rows.sizes):,} strings of up to {rows.sizes.max():,} symbols are over the "
+            f"limit of {MAX_PADDED_SYMBOLS:,} for their number × the longest."
+        )
+    symbols = np.full(shape, end, np.int32)
+    symbols[rows.owners, np.arange(len(rows.flat)) - rows.starts[rows.owners]] = rows.flat
+    return Padded(symbols, pad(rows.sizes, shape[0], dtype=np.int32))  # type: ignore[arg-type]
+
+
+class StringModel(StructureLearner):
+    """A learner whose state is a distribution over strings.
+
+    A query is a list of strings, a file of them, or `Strings`.
+    """
+
+    reads = Strings
+
+    def encode_query(self, data: Strings, query: Any) -> tuple[Any, dict[str, Sequence[Any]]]:
+        texts, rows = data.number(query)
+        return self.encode_strings(data, rows), {"string": texts}
+
+    def encode_strings(self, data: Strings, rows: Ragged) -> Any:
+        """What `predict` reads."""
+        return padded(rows, len(data.alphabet))
+
+    @abc.abstractmethod
+    def predict(self, state: Any, query: Any) -> Float[Array, " string"]:
+        """Each whole string's log probability; -inf if it is impossible. Padding may follow."""
+
+    @abc.abstractmethod
+    def draw(self, state: Any, data: Strings, size: int, seed: int, longest: int) -> list[String]:
+        """Sample `size` strings, and leave out any over `longest` symbols. Called outside `jit`."""
+
+    @abc.abstractmethod
+    def likely(self, state: Any, data: Strings, count: int, longest: int) -> list[String]:
+        """Distinct strings that include the `count` most probable and any tied with the last.
+
+        They come in any order, and none is over `longest` symbols. Called outside `jit`.
+        """
