@@ -3,24 +3,19 @@
 import dataclasses
 import functools
 import itertools
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Int
 
-from nevidence.errors import InputError, listing, whole_number
+from nevidence.errors import InputError, whole_number
 from nevidence.tasks.events import Ragged
-from nevidence.tasks.responses import Responses, read_responses
-from nevidence.tasks.tables import check_columns, clean
-from nevidence.tasks.utterances import lines_of, symbols_of
+from nevidence.tasks.responses import Responses
+from nevidence.tasks.string_files import split_strings, string_table
 
-MAX_SYMBOLS = 100_000_000
 RARE = "<rare>"
-TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +31,7 @@ class Strings:
         classes: The labels, if there are any, in the order of their numbers.
         labels: Each string's label, by number.
         language: The language that they are a sample of, if it is known.
+        test: Strings to test on, which no learner sees.
     """
 
     name: str
@@ -46,6 +42,7 @@ class Strings:
     classes: Sequence[str] = ()
     labels: Int[np.ndarray, " string"] | None = field(default=None, repr=False)
     language: Any = None
+    test: "Strings | None" = None
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -74,20 +71,36 @@ class Strings:
 
         An unknown symbol counts as `RARE` if the alphabet has that, and is an error otherwise.
         """
-        if not isinstance(query, Strings):
-            query = read_strings(query, separator=self.separator)
-        known = pd.Index(self.alphabet, object)
-        numbers = known.get_indexer(query.alphabet)
-        if RARE in known:
-            numbers[numbers < 0] = known.get_loc(RARE)
-        if (unknown := numbers[query.rows.flat] < 0).any():
+        if isinstance(query, Strings):
+            return [*map(query.spell, query.tuples)], self.alike(query).rows
+        table = string_table(query, None, None)
+        strings = _strings(table, self.separator)
+        return table.text("string").tolist(), self._renumber(strings, table.places).rows
+
+    def alike(self, query: Any) -> "Strings":
+        """The same as `number`, but as `Strings`, with their counts and labels."""
+        if isinstance(query, Strings):
+            return self._renumber(query, None)
+        table = string_table(query, None, None)
+        return self._renumber(_strings(table, self.separator), table.places)
+
+    def _renumber(self, other: "Strings", places: np.ndarray | None) -> "Strings":
+        known = {symbol: number for number, symbol in enumerate(self.alphabet)}
+        rare = known.get(RARE, -1)
+        flat = np.array([known.get(each, rare) for each in other.alphabet], np.int32)[
+            other.rows.flat
+        ]
+        if (unknown := flat < 0).any():
             first = unknown.argmax()
+            row = other.rows.owners[first]
+            text = other.spell(other.rows.take(np.array([row])).flat[:100])
             raise InputError(
-                f"{query.name}: {query.spell(query.tuples[query.rows.owners[first]])!r} has the "
-                f"symbol {query.alphabet[query.rows.flat[first]]!r}, which is not in {self.name}. "
+                f"{other.name if places is None else places[row]}: {text!r} has the symbol "
+                f"{other.alphabet[other.rows.flat[first]]!r}, which is not in {self.name}. "
                 f"With min_count=2 or more, rare and unknown symbols all count as {RARE}."
             )
-        return [*map(query.spell, query.tuples)], query.rows.renumber(numbers)
+        rows = Ragged(flat, other.rows.starts)
+        return dataclasses.replace(other, alphabet=self.alphabet, rows=rows)
 
 
 def read_strings(
@@ -96,45 +109,48 @@ def read_strings(
     columns: Sequence[str] | None = None,
     sample_size: int | None = None,
     min_count: int = 1,
+    test: Any = None,
 ) -> Strings:
     """Read strings from lines, or from a table with the column `string`, and `count` and `label`.
 
     Args:
         path: A .csv or .tsv file or a DataFrame is a table. Any other file, or a list, is lines.
+            An item of a list may itself be a list of words.
         separator: " " if symbols are words, or "" if characters. By default, words if any string
             has a space.
         columns: Names for the columns of a file that has tabs and no header.
         sample_size: Keep only the rows with this value in the column `sample_size`.
         min_count: Symbols that occur less often become `<rare>`, as do unknown ones at test.
+        test: Strings to test on, in the same form as `path`.
     """
     if separator not in (None, "", " "):
         raise InputError(
             f'separator must be " " for words or "" for characters, not {separator!r}.'
         )
-    min_count, table = whole_number("min_count", min_count, 1, 10**9), _table(path, columns)
-    if sample_size is not None or "sample_size" in table:
-        sizes = table.numbers("sample_size", 1, whole=True).astype(int)
-        if sample_size not in [*sizes] and (sample_size is not None or np.ptp(sizes)):
-            raise InputError(f"{table.name}: set sample_size to {listing(np.unique(sizes), 20)}.")
-        table = table.select(sizes == (sample_size or sizes[0]))
-    texts = table.text("string")
-    table.refuse(texts == "", "string", "is empty")
+    min_count = whole_number("min_count", min_count, 1, 10**9)
+    table = string_table(path, columns, sample_size)
     if separator is None:
-        separator = " " if any(" " in text for text in texts) else ""
-    pieces = [text.split() if separator else symbols_of(text, "") for text in texts]
-    if sum(sizes := [*map(len, pieces)]) > MAX_SYMBOLS:
-        raise InputError(f"{table.name} is over the limit of {MAX_SYMBOLS:,} symbols.")
-    flat, alphabet = pd.factorize(np.array([*itertools.chain(*pieces)], object), sort=True)
+        separator = (
+            " " if any(len(text.split(None, 1)) > 1 for text in table.text("string")) else ""
+        )
+    strings = _strings(table, separator)
+    if min_count > 1:
+        strings = _pool_rare(strings, min_count)
+    if test is None:
+        return strings
+    table = string_table(test, columns, None)
+    tested = strings._renumber(_strings(table, separator), table.places)
+    return dataclasses.replace(strings, test=tested)
+
+
+def _strings(table: Responses, separator: str) -> Strings:
+    alphabet, rows = split_strings(table, separator)
     counts = np.ones(len(table), int)
     if "count" in table:
         counts = table.numbers("count", 1, 10**9, whole=True).astype(int)
-    if min_count > 1:
-        kept = (np.bincount(flat, np.repeat(counts, sizes)) >= min_count) & (alphabet != RARE)
-        flat, alphabet = (
-            np.where(kept, kept.cumsum() - 1, kept.sum())[flat],
-            [*alphabet[kept], RARE],
-        )
-    strings = Strings(table.name, [*alphabet], Ragged.of(flat, sizes), counts, separator)
+        grouped = table.cells["count"].str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").to_numpy(bool)
+        table.refuse(grouped, "count", "could have a decimal or a thousands separator")
+    strings = Strings(table.name, alphabet, rows, counts, separator)
     if "label" not in table:
         return strings
     table.refuse(table.text("label") == "", "label", "is empty")
@@ -142,25 +158,9 @@ def read_strings(
     return dataclasses.replace(strings, classes=classes, labels=table.codes("label", classes))
 
 
-def _table(source: Any, columns: Sequence[str] | None) -> Responses:
-    is_path = isinstance(source, str | os.PathLike)
-    is_table = (
-        str(source).lower().endswith(TABLE_ENDINGS) if is_path else hasattr(source, "columns")
-    )
-    if is_table and not columns:
-        return read_responses(source, ["string"])
-    names = [str(name).lower() for name in columns or ["string"]]
-    check_columns("columns", names, ["string"])
-    places, rows = [], []
-    for place, line in lines_of(source):
-        places.append(place)
-        rows.append([*map(clean, line.split("\t"))] if "\t" in line else [line])
-        if len(rows[-1]) != len(names):
-            raise InputError(
-                f"{place}: it has {len(rows[-1])} cells between tabs, where columns names "
-                f"{len(names)}. Name them all, as in columns=[label,string]."
-            )
-    name = str(source) if is_path else "The strings"
-    return Responses(
-        name, pd.DataFrame(rows, columns=names, dtype=object), np.array(places, object)
-    )
+def _pool_rare(strings: Strings, min_count: int) -> Strings:
+    rows, alphabet = strings.rows, np.array(strings.alphabet, object)
+    counts = np.bincount(rows.flat, np.repeat(strings.counts.astype(float), rows.sizes))
+    kept = (counts >= min_count) & (alphabet != RARE)
+    rows = rows.renumber(np.where(kept, kept.cumsum() - 1, kept.sum()))
+    return dataclasses.replace(strings, alphabet=[*alphabet[kept], RARE], rows=rows)

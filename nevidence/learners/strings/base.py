@@ -7,16 +7,18 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from nevidence.errors import InputError
+from nevidence.errors import InputError, whole_number
 from nevidence.learners.structure import StructureLearner
 from nevidence.loops import bucket, pad
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.strings import Strings
 
 String: TypeAlias = tuple[int, ...]
-"""Symbols by their numbers in the alphabet."""
+"""Symbols by their numbers in the alphabet. A model may generate the empty string."""
 
 MAX_PADDED_SYMBOLS = 500_000_000
+MAX_REQUESTED = 10_000_000
+MAX_LONGEST = 1_000_000
 
 
 class Padded(NamedTuple):
@@ -28,7 +30,7 @@ class Padded(NamedTuple):
 
 def padded(rows: Ragged, end: int) -> Padded:
     """Both axes are rounded up, so that calls share compiled code. Added rows have the length 0."""
-    shape = bucket(len(rows.sizes), 64), bucket(int(rows.sizes.max()) + 1, 16)
+    shape = bucket(len(rows.sizes), 64), bucket(int(rows.sizes.max(initial=0)) + 1, 16)
     if shape[0] * shape[1] > MAX_PADDED_SYMBOLS:
         raise InputError(
             f"{len(rows.sizes):,} strings of up to {rows.sizes.max():,} symbols are over the "
@@ -37,6 +39,12 @@ def padded(rows: Ragged, end: int) -> Padded:
     symbols = np.full(shape, end, np.int32)
     symbols[rows.owners, np.arange(len(rows.flat)) - rows.starts[rows.owners]] = rows.flat
     return Padded(symbols, pad(rows.sizes, shape[0], dtype=np.int32))  # type: ignore[arg-type]
+
+
+def check_request(number: int, longest: int) -> None:
+    """Refuse what `draw` and `likely` cannot be asked for."""
+    whole_number("The number of strings", number, 1, MAX_REQUESTED)
+    whole_number("longest", longest, 0, MAX_LONGEST)
 
 
 class StringModel(StructureLearner):

@@ -1,0 +1,2 @@
+# The relative frequencies of the training strings.
+_target_: nevidence.Memoriser
