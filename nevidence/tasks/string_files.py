@@ -18,9 +18,10 @@ from nevidence.tasks.utterances import lines_of, symbols_of
 
 MAX_LINES = 10_000_000
 MAX_CHARACTERS = 500_000_000
-CHUNK_CHARACTERS = 1 << 18
+CHUNK_CHARACTERS = 1 << 16
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 BREAK = "\0"
+BREAK_NUMBER, SPACE_NUMBER, UNKNOWN = -1, -2, -3
 
 
 def string_table(source: Any, columns: Sequence[str] | None, sample_size: int | None) -> Responses:
@@ -94,23 +95,36 @@ def _written(item: Any, place: str) -> str:
     return text
 
 
-def split_strings(table: Responses, separator: str) -> tuple[list[str], Ragged]:
-    """The sorted alphabet, and each string in it. Many strings are split at once, for speed."""
-    texts, parts = table.text("string"), []
-    numbers: defaultdict[str, int] = defaultdict(itertools.count(1).__next__, {BREAK: 0})
-    chunks = np.cumsum([*map(len, texts)]) // CHUNK_CHARACTERS
+class Numbering(dict[str, int]):
+    """An alphabet's numbers, and one more for all other symbols."""
+
+    def __init__(self, alphabet: Sequence[str], other: int) -> None:
+        super().__init__(zip([BREAK, *alphabet], itertools.count(BREAK_NUMBER)))
+        self.other = other
+
+    def __missing__(self, symbol: str) -> int:
+        return self.other
+
+
+def find_symbols(texts: np.ndarray, separator: str) -> tuple[list[str], Ragged]:
+    """The sorted alphabet, and each string in it."""
+    numbers = defaultdict(itertools.count().__next__, {BREAK: BREAK_NUMBER})
+    rows = number_symbols(texts, separator, numbers)
+    alphabet = sorted(numbers.keys() - {BREAK})
+    return alphabet, rows.renumber(np.argsort(_numbered(alphabet, numbers)))
+
+
+def number_symbols(texts: np.ndarray, separator: str, numbers: dict[str, int]) -> Ragged:
+    """Many strings are split at once, for speed, with `BREAK` after each."""
+    chunks, parts, sizes = np.cumsum([*map(len, texts)]) // CHUNK_CHARACTERS, [], []
     for some in np.split(texts, np.flatnonzero(np.diff(chunks)) + 1):
         if separator:
-            parts.append(_numbered(f" {BREAK} ".join([*some, ""]).split(), numbers))
+            part = _numbered(f" {BREAK} ".join([*some, ""]).split(), numbers)
         else:
-            parts.append(_characters(some, numbers))
-    alphabet = sorted(numbers.keys() - {BREAK})
-    ranks = np.zeros(len(numbers), np.int32)
-    ranks[[numbers[symbol] for symbol in alphabet]] = np.arange(len(alphabet))
-    sizes = np.concatenate([np.diff(np.flatnonzero(part == 0), prepend=-1) - 1 for part in parts])
-    for index, part in enumerate(parts):
-        parts[index] = ranks.take(part[part > 0])
-    return alphabet, Ragged.of(np.concatenate(parts), sizes)
+            part = _characters(some, numbers)
+        parts.append(part[part != BREAK_NUMBER])
+        sizes.append(np.diff(np.flatnonzero(part == BREAK_NUMBER), prepend=-1) - 1)
+    return Ragged.of(np.concatenate(parts), np.concatenate(sizes))
 
 
 def _numbered(symbols: Sequence[str], numbers: dict[str, int]) -> np.ndarray:
@@ -125,6 +139,6 @@ def _characters(texts: Iterable[str], numbers: dict[str, int]) -> np.ndarray:
     if any(unicodedata.category(each).startswith("M") for each in present):
         return _numbered([s for text in texts for s in (*symbols_of(text, ""), BREAK)], numbers)
     lookup = np.zeros(len(counts), np.int32)
-    lookup[counts > 0] = [-1 if each.isspace() else numbers[each] for each in present]
+    lookup[counts > 0] = [SPACE_NUMBER if each.isspace() else numbers[each] for each in present]
     found = lookup[codes]
-    return found[found >= 0]
+    return found[found != SPACE_NUMBER]

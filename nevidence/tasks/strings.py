@@ -13,7 +13,14 @@ from jaxtyping import Int
 from nevidence.errors import InputError, whole_number
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.responses import Responses
-from nevidence.tasks.string_files import split_strings, string_table
+from nevidence.tasks.string_files import (
+    UNKNOWN,
+    Numbering,
+    find_symbols,
+    number_symbols,
+    string_table,
+)
+from nevidence.tasks.utterances import symbols_of
 
 RARE = "<rare>"
 
@@ -74,33 +81,37 @@ class Strings:
         if isinstance(query, Strings):
             return [*map(query.spell, query.tuples)], self.alike(query).rows
         table = string_table(query, None, None)
-        strings = _strings(table, self.separator)
-        return table.text("string").tolist(), self._renumber(strings, table.places).rows
+        return table.text("string").tolist(), self._rows(table)
 
-    def alike(self, query: Any) -> "Strings":
+    def alike(self, query: Any, columns: Sequence[str] | None = None) -> "Strings":
         """The same as `number`, but as `Strings`, with their counts and labels."""
-        if isinstance(query, Strings):
-            return self._renumber(query, None)
-        table = string_table(query, None, None)
-        return self._renumber(_strings(table, self.separator), table.places)
+        if not isinstance(query, Strings):
+            table = string_table(query, columns, None)
+            return _strings(table, self.alphabet, self._rows(table), self.separator)
+        numbers = np.array([self._numbers[each] for each in query.alphabet], np.int32)
+        rows = Ragged(numbers[query.rows.flat], query.rows.starts)
+        for first in np.flatnonzero(rows.flat == UNKNOWN):
+            self._refuse(query.name, query.alphabet[query.rows.flat[first]])
+        return dataclasses.replace(query, alphabet=self.alphabet, rows=rows)
 
-    def _renumber(self, other: "Strings", places: np.ndarray | None) -> "Strings":
-        known = {symbol: number for number, symbol in enumerate(self.alphabet)}
-        rare = known.get(RARE, -1)
-        flat = np.array([known.get(each, rare) for each in other.alphabet], np.int32)[
-            other.rows.flat
-        ]
-        if (unknown := flat < 0).any():
-            first = unknown.argmax()
-            row = other.rows.owners[first]
-            text = other.spell(other.rows.take(np.array([row])).flat[:100])
-            raise InputError(
-                f"{other.name if places is None else places[row]}: {text!r} has the symbol "
-                f"{other.alphabet[other.rows.flat[first]]!r}, which is not in {self.name}. "
-                f"With min_count=2 or more, rare and unknown symbols all count as {RARE}."
-            )
-        rows = Ragged(flat, other.rows.starts)
-        return dataclasses.replace(other, alphabet=self.alphabet, rows=rows)
+    @functools.cached_property
+    def _numbers(self) -> Numbering:
+        other = self.alphabet.index(RARE) if RARE in self.alphabet else UNKNOWN
+        return Numbering(self.alphabet, other)
+
+    def _rows(self, table: Responses) -> Ragged:
+        rows = number_symbols(table.text("string"), self.separator, self._numbers)
+        for first in np.flatnonzero(rows.flat == UNKNOWN):
+            row = rows.owners[first]
+            symbols = symbols_of(table.text("string")[row], self.separator)
+            self._refuse(table.places[row], symbols[first - rows.starts[row]])
+        return rows
+
+    def _refuse(self, place: str, symbol: str) -> None:
+        raise InputError(
+            f"{place}: the symbol {symbol!r} does not occur in training ({self.name}). "
+            f"With min_count=2 or more, rare and unknown symbols all count as {RARE}."
+        )
 
 
 def read_strings(
@@ -117,7 +128,7 @@ def read_strings(
         path: A .csv or .tsv file or a DataFrame is a table. Any other file, or a list, is lines.
             An item of a list may itself be a list of words.
         separator: " " if symbols are words, or "" if characters. By default, words if any string
-            has a space.
+            has a space or is a list.
         columns: Names for the columns of a file that has tabs and no header.
         sample_size: Keep only the rows with this value in the column `sample_size`.
         min_count: Symbols that occur less often become `<rare>`, as do unknown ones at test.
@@ -128,23 +139,22 @@ def read_strings(
             f'separator must be " " for words or "" for characters, not {separator!r}.'
         )
     min_count = whole_number("min_count", min_count, 1, 10**9)
+    if separator is None and isinstance(path, list | tuple):
+        separator = " " if any(isinstance(item, list | tuple) for item in path) else None
     table = string_table(path, columns, sample_size)
     if separator is None:
         separator = (
             " " if any(len(text.split(None, 1)) > 1 for text in table.text("string")) else ""
         )
-    strings = _strings(table, separator)
+    strings = _strings(table, *find_symbols(table.text("string"), separator), separator)
     if min_count > 1:
         strings = _pool_rare(strings, min_count)
-    if test is None:
-        return strings
-    table = string_table(test, columns, None)
-    tested = strings._renumber(_strings(table, separator), table.places)
-    return dataclasses.replace(strings, test=tested)
+    return (
+        strings if test is None else dataclasses.replace(strings, test=strings.alike(test, columns))
+    )
 
 
-def _strings(table: Responses, separator: str) -> Strings:
-    alphabet, rows = split_strings(table, separator)
+def _strings(table: Responses, alphabet: list[str], rows: Ragged, separator: str) -> Strings:
     counts = np.ones(len(table), int)
     if "count" in table:
         counts = table.numbers("count", 1, 10**9, whole=True).astype(int)

@@ -57,7 +57,8 @@ class StringModel(StructureLearner):
 
     def encode_query(self, data: Strings, query: Any) -> tuple[Any, dict[str, Sequence[Any]]]:
         texts, rows = data.number(query)
-        return self.encode_strings(data, rows), {"string": texts}
+        labels: Any = np.array(texts, object)  # Else each would take the room of the longest.
+        return self.encode_strings(data, rows), {"string": labels}
 
     def encode_strings(self, data: Strings, rows: Ragged) -> Any:
         """What `predict` reads."""

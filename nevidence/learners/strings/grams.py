@@ -1,6 +1,6 @@
-"""Count the n-grams that occur, as a trie with one level for each length."""
+"""Count the n-grams that occur, as a trie."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,51 +9,69 @@ import pandas as pd
 from jaxtyping import Array, Float, Int
 
 from nevidence.errors import InputError
-from nevidence.loops import bucket, pad
+from nevidence.loops import bucket, pytree, static
 from nevidence.parameters import float_type
 from nevidence.tasks.strings import Strings
 
 MAX_GRAMS = 200_000_000
 CHUNK = 1 << 20
-START = 0
+ROOT, FIRST_SYMBOL = 0, 2
 
 
-class Branches(NamedTuple):
-    """The n-grams of one length, in order of context and then of last symbol.
+@pytree
+class Trie:
+    """Nodes in order of length, then of parent, then of last symbol.
 
-    Context `START` comes before a string's first symbol. Context g + 1 is gram g of the level
-    below. Above the first level, which lists all symbols, the last gram stands for any unseen one.
+    Each length begins with its opening, the context of a string's first symbol. The first opening
+    is the root, whose children are all the symbols. The last node stands for any unseen gram, and
+    the last context for it and for any other node past the end of `firsts`.
+
+    Attributes:
+        symbols: Each node's last symbol.
+        firsts: Each context's first child.
+        followers: Its number of children.
+        kinds: The number of symbols, with the end.
     """
 
-    starts: Int[Array, " context+1"]
-    symbols: Int[Array, " gram"]
+    symbols: Int[Array, " node"]
+    firsts: Int[Array, " context"]
+    followers: Int[Array, " context"]
+    openings: Int[Array, " order"]
+    kinds: int = static()
 
-    def find(self, context: Int[Array, "*n"], symbol: Int[Array, "*n"], kinds: int) -> Array:
-        """The gram, by binary search among the at most `kinds` that continue the context."""
-        first, stop, steps = self.starts[context], self.starts[context + 1], kinds.bit_length()
+    def find(self, context: Int[Array, "*n"], symbol: Int[Array, "*n"]) -> Int[Array, "*n"]:
+        """The context's child, by binary search."""
+        first, steps = take(self.firsts, context), self.kinds.bit_length()
+        stop = first + take(self.followers, context)
 
-        def halve(step: Array, gram: Array) -> Array:
-            later = gram + (1 << (steps - 1 - step)).astype(gram.dtype)
-            fits = (later < stop) & (self.symbols.at[later].get(mode="clip") <= symbol)
-            return jnp.where(fits, later, gram)
+        def halve(step: Array, node: Array) -> Array:
+            later = node + (1 << (steps - 1 - step)).astype(node.dtype)
+            fits = (later < stop) & (take(self.symbols, jnp.minimum(later, stop)) <= symbol)
+            return jnp.where(fits, later, node)
 
-        gram = jax.lax.fori_loop(0, steps, halve, first)
-        is_seen = (gram < stop) & (self.symbols[gram] == symbol)
-        return jnp.where(is_seen, gram, len(self.symbols) - 1)
+        node = jax.lax.fori_loop(0, steps, halve, first)
+        is_seen = (node < stop) & (take(self.symbols, node) == symbol)
+        return jnp.where(is_seen, node, len(self.symbols) - 1)
+
+
+def take(array: Array, index: Any) -> Array:
+    """`array[index]`, with the last entry for an index past the end."""
+    return jnp.take(array, index, mode="clip")
 
 
 class Counted(NamedTuple):
-    """A level's grams with their counts, and the sum of those for each context."""
+    """Each node's parent and count, and the sum of the counts of each context's children."""
 
-    branches: Branches
-    counts: Float[Array, " gram"]
+    trie: Trie
+    parents: Int[Array, " node"]
+    counts: Float[Array, " node"]
     totals: Float[Array, " context"]
 
 
-def count_grams(data: Strings, order: int, continuations: bool) -> list[Counted]:
-    """The levels from 1 to `order`. Each symbol, and each string's end, ends one gram of each.
+def count_grams(data: Strings, order: int, continuations: bool) -> Counted:
+    """Grams of 1 to `order` symbols. Each symbol, and each string's end, ends one of each length.
 
-    With `continuations`, a gram below the top level counts the kinds of symbol that precede it.
+    With `continuations`, a gram under `order` counts the kinds of symbol that precede it.
     """
     kinds = len(data.alphabet) + 1
     stream = data.rows.with_member(kinds - 1)
@@ -73,16 +91,25 @@ def count_grams(data: Strings, order: int, continuations: bool) -> list[Counted]
         np.add.at(counts[0], part, weights)
     for shorter, below in zip(suffixes[::-1], keys[-2::-1], strict=True):
         counts.insert(0, np.bincount(shorter, None if continuations else counts[0], len(below)))
-    levels: list[Counted] = []
-    for found, tally in zip(keys, counts, strict=True):
-        room = bucket(len(found) + 1, 256) if levels else kinds
-        contexts = len(levels[-1].counts) + 1 if levels else 1
-        context, symbol = np.divmod(found, kinds)
-        starts = np.concatenate([[0], np.bincount(context, minlength=contexts).cumsum()])
-        branches = Branches(starts.astype(np.int32), pad(symbol, room, dtype=np.int32))  # type: ignore[arg-type]
-        totals = np.bincount(context, tally, contexts).astype(float_type())
-        levels.append(Counted(branches, pad(tally, room, dtype=float_type()), totals))  # type: ignore[arg-type]
-    return levels
+    return _assemble(keys, counts, kinds)
+
+
+def _assemble(keys: list[np.ndarray], tallies: list[np.ndarray], kinds: int) -> Counted:
+    """All lengths in one set of arrays, so that the code to compile is the same for any order."""
+    openings = np.cumsum([0, 1, *(len(each) + 1 for each in keys)])
+    nodes, contexts = bucket(int(openings[-1]) + 1, 1024), bucket(int(openings[-2]) + 1, 1024)
+    symbols, parents = np.zeros((2, nodes), np.int32)
+    firsts, followers = np.zeros((2, contexts), np.int32)
+    counts, totals = np.zeros(nodes, float_type()), np.zeros(contexts, float_type())
+    for length, (found, tally) in enumerate(zip(keys, tallies, strict=True)):
+        below, here, above = openings[length : length + 3]
+        context, symbols[here + 1 : above] = np.divmod(found, kinds)
+        parents[here + 1 : above], counts[here + 1 : above] = below + context, tally
+        followers[below:here] = sizes = np.bincount(context, minlength=here - below)
+        firsts[below:here] = here + 1 + sizes.cumsum() - sizes
+        totals[below:here] = np.bincount(context, tally, here - below)
+    trie = Trie(symbols, firsts, followers, openings[:-2].astype(np.int32), kinds)  # type: ignore[arg-type]
+    return Counted(trie, parents, counts, totals)  # type: ignore[arg-type]
 
 
 def _lengthen(
@@ -91,11 +118,12 @@ def _lengthen(
     """Replace the gram that ends at each place with the one that is a symbol longer.
 
     Returns each new gram as context × kinds + symbol, and the old gram that is its suffix.
+    Context 0 is the opening, and context g + 1 the old gram g.
     Working in chunks keeps the wide keys small beside the corpus.
     """
     keys, suffixes = [], []
     for index, (old, part) in enumerate(zip(grams, symbols, strict=True)):
-        contexts = np.roll(np.where(part == kinds - 1, START, old + 1), 1)
+        contexts = np.roll(np.where(part == kinds - 1, 0, old + 1), 1)
         codes, found = pd.factorize(contexts.astype(np.int64) * kinds + part, size_hint=1 << 12)
         keys.append(found)
         suffixes.append(np.empty(len(found), np.int32))

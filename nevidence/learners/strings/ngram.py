@@ -1,6 +1,6 @@
 """N-gram models, with the standard smoothings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import equinox as eqx
@@ -10,9 +10,17 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from nevidence.errors import InputError, listing, whole_number
-from nevidence.learners.strings.grams import CHUNK, START, Branches, Counted, count_grams
+from nevidence.learners.strings.grams import (
+    CHUNK,
+    FIRST_SYMBOL,
+    ROOT,
+    Counted,
+    Trie,
+    count_grams,
+    take,
+)
 from nevidence.learners.strings.predictor import SymbolPredictor
-from nevidence.loops import bucket, pad
+from nevidence.loops import bucket, pad, pytree, static
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.strings import Strings
@@ -23,23 +31,25 @@ INTERPOLATING = ("witten_bell", *DISCOUNTING)
 SMOOTHINGS = ("none", "lidstone", *INTERPOLATING)
 
 
-class Level(NamedTuple):
-    """P(symbol | context) = the gram's share + the context's escape × P at the level below."""
+class Smoothed(NamedTuple):
+    """P(symbol | context) = its node's share + the context's escape × P(symbol | less context)."""
 
-    branches: Branches
-    log_shares: Float[Array, " gram"]
+    trie: Trie
+    log_shares: Float[Array, " node"]
     log_escapes: Float[Array, " context"]
 
 
-Levels: TypeAlias = list[Level]
-Context: TypeAlias = Int[Array, " level"]
+Context: TypeAlias = Int[Array, " order"]
+"""The node of the last 0, 1, 2 ... symbols."""
 
 
-class Stream(NamedTuple):
+@pytree
+class Stream:
     """Strings in a row, each followed by the end, so that a long one makes no other cost more."""
 
     symbols: Int[Array, " place"]
-    lengths: Int[Array, " string"]
+    owners: Int[Array, " place"]
+    num_strings: int = static()
 
 
 class Ngram(SymbolPredictor):
@@ -79,59 +89,57 @@ class Ngram(SymbolPredictor):
                     f"{name} is for the smoothing {listing(users)}, not {self.smoothing!r}."
                 )
 
-    def encode(self, data: Strings) -> list[Counted]:
+    def encode(self, data: Strings) -> Counted:
         return count_grams(data, int(self.order), self.smoothing == "kneser_ney")
 
-    def learn(self, encoded: list[Counted], key: PRNGKeyArray) -> Levels:
-        kinds, levels = len(encoded[0].counts), []
-        for length, (branches, counts, totals) in enumerate(jax.tree.map(jnp.asarray, encoded), 1):
-            followers, discount, added = jnp.diff(branches.starts), 0, 0
-            if self.smoothing == "lidstone":
-                added = kinds * (1 if self.pseudocount is None else self.pseudocount)
-            elif self.smoothing == "witten_bell" and length > 1:
-                added = followers
-            elif self.smoothing in DISCOUNTING and length > 1:
-                discount = 0.75 if self.discount is None else self.discount
-            log_totals = jnp.log(jnp.where(totals > 0, totals + added, 1))
-            log_escapes = jnp.where(totals > 0, _log(added + discount * followers) - log_totals, 0)
-            of_grams = jnp.repeat(log_totals, followers, total_repeat_length=len(counts))
-            levels.append(Level(branches, _log(counts - discount) - of_grams, log_escapes))
-        return levels
+    def learn(self, encoded: Counted, key: PRNGKeyArray) -> Smoothed:
+        trie, parents, counts, totals = encoded
+        backs_off, discount, added = jnp.arange(len(totals)) != ROOT, jnp.zeros(()), 0
+        if self.smoothing == "lidstone":
+            added = trie.kinds * (1 if self.pseudocount is None else self.pseudocount)
+        elif self.smoothing == "witten_bell":
+            added = backs_off * trie.followers
+        elif self.smoothing in DISCOUNTING:
+            discount += 0.75 if self.discount is None else self.discount
+        log_totals = jnp.log(jnp.where(totals > 0, totals + added, 1))
+        log_spare = _log(added + discount * backs_off * trie.followers)
+        log_shares = _log(counts - discount * (parents != ROOT)) - take(log_totals, parents)
+        return Smoothed(trie, log_shares, jnp.where(totals > 0, log_spare - log_totals, 0))
 
-    def first_context(self, state: Levels) -> Context:
-        return jnp.full(len(state), START, jnp.int32)
+    def first_context(self, state: Smoothed) -> Context:
+        return jnp.asarray(state.trie.openings)
 
-    def next_context(self, state: Levels, context: Context, symbol: Int[Array, ""]) -> Context:
-        kinds = len(state[0].log_shares)
-        grams = [symbol] + [
-            level.branches.find(context[k], symbol, kinds) for k, level in enumerate(state) if k
-        ]
-        return jnp.stack([START, *(gram + 1 for gram in grams[:-1])]).astype(jnp.int32)
+    def next_context(self, state: Smoothed, context: Context, symbol: Int[Array, ""]) -> Context:
+        return jnp.append(context[:1], state.trie.find(context[:-1], symbol))
 
-    def expect(self, state: Levels, context: Context) -> Float[Array, " symbol+1"]:
-        kinds, terms = len(state[0].log_shares), []
-        for k, ((starts, symbols), log_shares, log_escapes) in enumerate(state):
-            grams = starts[context[k]] + jnp.arange(kinds)
-            followers = jnp.where(grams < starts[context[k] + 1], symbols[grams], kinds)
-            shares = jnp.full(kinds, -jnp.inf).at[followers].set(log_shares[grams], mode="drop")
-            terms.append((shares, log_escapes[context[k]]))
-        return self._mix(terms, kinds)
+    def expect(self, state: Smoothed, context: Context) -> Float[Array, " symbol+1"]:
+        trie, places = state.trie, jnp.arange(state.trie.kinds)
+
+        def lengthen(total: Array, node: Array) -> tuple[Array, None]:
+            children = take(trie.firsts, node) + places
+            is_child = places < take(trie.followers, node)
+            symbols = jnp.where(is_child, take(trie.symbols, children), trie.kinds)
+            unseen = jnp.full(trie.kinds, len(trie.symbols) - 1)
+            return self._mix(
+                state, node, unseen.at[symbols].set(children, mode="drop"), total
+            ), None
+
+        return jax.lax.scan(lengthen, self._mix(state, ROOT, FIRST_SYMBOL + places), context[1:])[0]
 
     def encode_strings(self, data: Strings, rows: Ragged) -> Stream:
-        end = len(data.alphabet)
-        flat, sizes = rows.with_member(end).flat, rows.sizes
-        symbols = pad(flat, bucket(len(flat), 1024), fill=end)
-        return Stream(symbols, pad(sizes, bucket(len(sizes), 64), dtype=np.int32))
+        stream = rows.with_member(len(data.alphabet))
+        room, strings = bucket(len(stream.flat), 1024), bucket(len(stream.sizes), 64)
+        symbols = pad(stream.flat, room, fill=len(data.alphabet))
+        return Stream(symbols, pad(stream.owners, room, fill=strings), strings)
 
-    def predict(self, state: Levels, query: Any) -> Float[Array, " string"]:
+    def predict(self, state: Smoothed, query: Any) -> Float[Array, " string"]:
         if not isinstance(query, Stream):
             return super().predict(state, query)
-        is_end = query.symbols == len(state[0].log_shares) - 1
-        owners = jnp.cumsum(is_end) - is_end
-        return jax.ops.segment_sum(_along(self, state, query.symbols), owners, len(query.lengths))
+        values = _along(self, state, query.symbols)
+        return jax.ops.segment_sum(values, query.owners, query.num_strings)
 
     def surprisal_batches(
-        self, state: Levels, data: Strings, rows: Ragged
+        self, state: Smoothed, data: Strings, rows: Ragged
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         before = rows.starts[:-1] + np.arange(len(rows.sizes))
         cuts = np.flatnonzero(np.diff(before // (CHUNK * 15 // 16))) + 1  # All fit one shape.
@@ -140,24 +148,28 @@ class Ngram(SymbolPredictor):
             values = np.asarray(_along(self, state, self.encode_strings(data, some).symbols))
             yield chosen, -values[: len(some.flat) + len(chosen)]
 
-    def _mix(self, terms: Sequence[tuple[Array, Array]], kinds: int) -> Array:
-        """The log probability, from each level's log share and log escape."""
-        total: Any = -float(np.log(kinds))
-        for log_share, log_escape in terms if self.smoothing in INTERPOLATING else terms[-1:]:
-            total = jnp.logaddexp(log_share, log_escape + total)
-        return total
+    def _mix(self, state: Smoothed, context: Any, node: Array, shorter: Any = None) -> Array:
+        """The log probability of a context's child, given that after the next shorter context."""
+        if shorter is None or self.smoothing not in INTERPOLATING:
+            shorter = -float(np.log(state.trie.kinds))
+        escaped = take(state.log_escapes, context) + shorter
+        return jnp.logaddexp(take(state.log_shares, node), escaped)
 
 
 @jax.jit
-def _along(learner: Ngram, state: Levels, symbols: Int[Array, " place"]) -> Float[Array, " place"]:
-    """The log probability at all places of a stream at once, a level at a time."""
-    kinds, grams = len(state[0].log_shares), symbols
-    terms = [(state[0].log_shares[grams], state[0].log_escapes[START])]
-    for level in state[1:]:
-        contexts = jnp.roll(jnp.where(symbols == kinds - 1, START, grams + 1), 1)
-        grams = level.branches.find(contexts, symbols, kinds)
-        terms.append((level.log_shares[grams], level.log_escapes[contexts]))
-    return learner._mix(terms, kinds)
+def _along(
+    learner: Ngram, state: Smoothed, symbols: Int[Array, " place"]
+) -> Float[Array, " place"]:
+    """The log probability at all places of a stream at once, by ever longer contexts."""
+
+    def lengthen(carry: tuple[Array, Array], opening: Array) -> tuple[tuple[Array, Array], None]:
+        contexts = jnp.roll(jnp.where(symbols == state.trie.kinds - 1, opening, carry[0]), 1)
+        nodes = state.trie.find(contexts, symbols)
+        return (nodes, learner._mix(state, contexts, nodes, carry[1])), None
+
+    nodes = FIRST_SYMBOL + symbols
+    start = nodes, learner._mix(state, ROOT, nodes)
+    return jax.lax.scan(lengthen, start, state.trie.openings[1:])[0][1]
 
 
 def _log(value: Array) -> Array:
