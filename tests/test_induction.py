@@ -1,0 +1,93 @@
+import functools
+import itertools
+
+import jax
+import numpy as np
+import pytest
+
+import nevidence as ne
+from nevidence.learners.grammar import chart, evidence, search
+
+PARENTS = 2
+WORDS = ["a", "ab", "ba", "abb", "bbab", "ababa", "aabbaab"]
+DATA = ne.read_strings(WORDS)
+
+
+def by_recursion(rules, string):
+    """The inside probability, straight from its definition."""
+
+    @functools.cache
+    def inside(symbol, piece):
+        if symbol >= PARENTS:
+            return float(piece == (symbol - PARENTS,))
+        if len(piece) == 1:
+            return rules[symbol, PARENTS + piece[0], -1]
+        return sum(
+            rules[symbol, i, j] * inside(i, piece[:cut]) * inside(j, piece[cut:])
+            for i, j, cut in itertools.product(range(4), range(4), range(1, len(piece)))
+        )
+
+    return sum(rules[-1, k, -1] * inside(k, string) for k in range(PARENTS))
+
+
+@pytest.fixture(scope="module")
+def rules():
+    return np.asarray(
+        search.random_rules(PARENTS, evidence.gather(DATA, 2, 9), jax.random.key(1)), float
+    )
+
+
+def test_likelihood_and_expected_counts_of_coarsened_strings(rules):
+    """Four strings are read whole, one is known by its length, and three only as longer."""
+    found = evidence.gather(ne.read_strings([*WORDS, "bab"]), 2, 3)
+    assert (found.counts.sum(), found.longer, found.share_read) == (5, 3, 0.5)
+
+    def likelihood(rules):
+        every = [s for n in (1, 2, 3) for s in itertools.product((0, 1), repeat=n)]
+        chance, ends = {s: by_recursion(rules, s) for s in every}, np.zeros(PARENTS)
+        for _ in range(evidence.DEPTH):
+            ends = np.einsum("kij,i,j->k", rules[:-1], [*ends, 1, 1], [*ends, 1, 1, 1])
+        longer = rules[-1, :PARENTS, -1] @ ends - sum(chance.values())
+        three = sum(p for s, p in chance.items() if len(s) == 3)
+        sure = np.log([chance[0,], chance[0, 1], chance[1, 0], three, longer]) @ [1, 1, 1, 1, 3]
+        return sure + np.log([chance[0, 1, 1], chance[1, 0, 1]])
+
+    value, counts = jax.jit(evidence.expect)(rules, found)
+    which = abs(likelihood(rules) - float(value)).argmin()
+    assert value == pytest.approx(likelihood(rules)[which], abs=1e-3)
+    for rule in (0, 0, 1), (1, 2, 0), (1, 3, 4), (2, 1, 4), (0, 2, 3):
+        nudged = rules.copy()
+        nudged[rule] *= 1 + 1e-6
+        slope = (likelihood(nudged) - likelihood(rules))[which] / 1e-6
+        assert counts[rule] == pytest.approx(slope, rel=2e-3, abs=1e-4)
+
+
+def test_long_strings_do_not_underflow():
+    rules = np.zeros((3, 4, 5), np.float32)
+    rules[2, 0, 4], rules[0, 2, 0], rules[0, 3, 0], rules[0, 2, 4] = 1, 0.01, 0.89, 0.1
+    strings = chart.make_chart(ne.read_strings(["a" * 60, "ba", "ab"]).rows, 2)
+    found = jax.jit(lambda: chart.log_probabilities(rules, strings, chart.inside(rules, strings)))()
+    np.testing.assert_allclose(
+        found[:3], [59 * np.log(0.01) + np.log(0.1), np.log(0.089), -np.inf], 1e-5
+    )
+
+
+def test_it_finds_the_grammar_of_anbn():
+    sample = ne.formal_language("AnBn").sample(100)
+    learned = ne.learn(sample, ne.GrammarInduction(6, chains=4, substrings=30, sweeps=4))
+    (line,) = learned.tables()["grammar"].rules
+    # The estimate of a geometric distribution's parameter, with the longest strings censored.
+    wide = learned.encoded.wide
+    depths = np.minimum(sample.rows.sizes, wide.is_length.sum()) / 2
+    stop = (100 - wide.longer) / (sample.counts @ depths)
+    probes = ["ab", "a" * 20 + "b" * 20, "aab", "abab"]
+    expected = [stop, stop * (1 - stop) ** 19, 0, 0]
+    np.testing.assert_allclose(ne.read_grammar(line).probability(probes), expected, rtol=0.01)
+    np.testing.assert_allclose(np.exp(learned.predict(probes)[0]), expected, rtol=0.01)
+    scores = ne.evaluate(learned, None, ["top", "total"])
+    assert scores.top_f == scores.total_precision == learned.results.share_generated == 1
+
+
+def test_too_many_symbols_are_refused():
+    with pytest.raises(ne.InputError, match="65 symbols, over the limit"):
+        ne.learn(ne.read_strings([" ".join(map(str, range(65)))]), ne.GrammarInduction())
