@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import forked
 import jax
 import pytest
 from hypothesis import settings
@@ -38,16 +39,15 @@ def environment(tmp_path_factory):
 
 @pytest.fixture
 def python(tmp_path, environment):
-    """Run a new Python process in the test's folder."""
+    """Run a new Python process in the test's folder: a quick one, unless it must be `fresh`."""
 
-    def run(*arguments, fails=False, **variables):
-        done = subprocess.run(
-            [sys.executable, *map(str, arguments)],
-            cwd=tmp_path,
-            env=environment | variables,
-            capture_output=True,
-            text=True,
-        )
+    def run(*arguments, fails=False, fresh=False, **variables):
+        arguments = [*map(str, arguments)]
+        if fresh or variables or os.name != "posix" or arguments[0] not in ("-m", "-c"):
+            options = {"cwd": tmp_path, "env": environment | variables, "text": True}
+            done = subprocess.run([sys.executable, *arguments], capture_output=True, **options)
+        else:
+            done = forked.run(arguments, tmp_path, environment)
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done

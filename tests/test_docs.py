@@ -11,8 +11,14 @@ PAGES = {
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if (blocks := re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL))
 }
+PREAMBLE = """
+import warnings, nevidence.cli.runtime
+warnings.simplefilter("error", UserWarning)
+nevidence.cli.runtime.keep_compilations()
+del warnings, nevidence
+"""
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, python):
-    python("-W", "error::UserWarning", "-c", PAGES[page])
+    python("-c", PREAMBLE + PAGES[page])
