@@ -89,6 +89,7 @@ def test_rare_and_unknown_symbols_are_pooled():
         (lambda: ne.read_strings(["a\tb"]), "Item 1: tabs"),
         (lambda: ne.read_strings(["a\t1.000"], columns=["string", "count"]), "thousands"),
         (lambda: ne.read_strings(["a\t1", "b\t2"], columns=["string", "sample_size"]), "one of"),
+        (lambda: ne.read_strings(["a\tyes", "b\tYes"], columns=["string", "label"]), "nearly"),
         (lambda: DATA.number(["ab", "az"]), "Item 2: the symbol 'z'"),
         (lambda: ne.Ngram(order=0), "order must"),
         (lambda: ne.Ngram(smoothing="katz"), "smoothing must"),

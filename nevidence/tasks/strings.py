@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -165,6 +166,12 @@ def _strings(table: Responses, alphabet: list[str], rows: Ragged, separator: str
         return strings
     table.refuse(table.text("label") == "", "label", "is empty")
     classes = sorted(set(table.text("label")))
+    usual: dict[str, str] = {}
+    for label in table.cells["label"].value_counts().index:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if len(plain) > 1 and usual.setdefault(plain, label) != label:
+            why = f"is nearly {usual[plain]!r}. Spell them alike, or more differently"
+            table.refuse(table.text("label") == label, "label", why)
     return dataclasses.replace(strings, classes=classes, labels=table.codes("label", classes))
 
 
