@@ -102,7 +102,7 @@ def most_probable(grower: Grower, count: int, longest: int) -> list[String]:
     search = _Search(grower, count, longest)
     while len(search.scores):
         search.advance()
-    return [*map(search.spell, np.flatnonzero(search.whole[: search.size] >= search.bar))]
+    return [*map(search.spell, np.flatnonzero(search.whole[: search.size] >= search.bar).tolist())]
 
 
 class _Search:

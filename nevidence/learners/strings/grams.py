@@ -85,7 +85,8 @@ def count_grams(data: Strings, order: int, continuations: bool) -> Counted:
         suffixes.append(shorter)
         if sum(map(len, keys)) > MAX_GRAMS:
             raise InputError(f"{data.name} has over {MAX_GRAMS:,} n-grams. Lower the order.")
-    counts, sizes = [np.zeros(len(keys[-1]))], stream.sizes
+    counts: list[np.ndarray] = [np.zeros(len(keys[-1]))]
+    sizes = stream.sizes
     for part, first, stop in zip(grams, edges, edges[1:], strict=False):
         weights = np.repeat(data.counts[first:stop].astype(float), sizes[first:stop])
         np.add.at(counts[0], part, weights)

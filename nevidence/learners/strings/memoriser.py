@@ -1,7 +1,7 @@
 """The baseline that never generalises."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from nevidence.learners.strings.base import Padded, String, StringModel, check_request
+from nevidence.learners.strings.base import String, StringModel, check_request
 from nevidence.loops import bucket, pad
 from nevidence.parameters import float_type
 from nevidence.tasks.events import Ragged
@@ -45,7 +45,7 @@ class Memoriser(StringModel):
     def learn(self, encoded: Memory, key: PRNGKeyArray) -> Memory:
         return encoded
 
-    def predict(self, state: Memory, query: Padded) -> Float[Array, " string"]:
+    def predict(self, state: Memory, query: Any) -> Float[Array, " string"]:
         state, times = jax.tree.map(jnp.asarray, state), jnp.arange(query.symbols.shape[1])
         steps = len(state.shares).bit_length()
 

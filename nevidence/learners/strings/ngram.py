@@ -94,7 +94,8 @@ class Ngram(SymbolPredictor):
 
     def learn(self, encoded: Counted, key: PRNGKeyArray) -> Smoothed:
         trie, parents, counts, totals = encoded
-        backs_off, discount, added = jnp.arange(len(totals)) != ROOT, jnp.zeros(()), 0
+        backs_off, discount = jnp.arange(len(totals)) != ROOT, jnp.zeros(())
+        added: Any = 0
         if self.smoothing == "lidstone":
             added = trie.kinds * (1 if self.pseudocount is None else self.pseudocount)
         elif self.smoothing == "witten_bell":

@@ -51,7 +51,7 @@ class SymbolPredictor(StringModel):
         is_real = jnp.arange(query.symbols.shape[1])[None] <= query.lengths[:, None]
         return jnp.where(is_real, jax.lax.map(one, query.symbols, batch_size=256), 0)
 
-    def predict(self, state: Any, query: Padded) -> Float[Array, " string"]:
+    def predict(self, state: Any, query: Any) -> Float[Array, " string"]:
         return -self.surprisals(state, query).sum(1)
 
     def draw(self, state: Any, data: Strings, size: int, seed: int, longest: int) -> list[String]:
