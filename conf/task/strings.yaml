@@ -12,3 +12,4 @@ task:
   columns: null
   sample_size: null
   min_count: 1
+  test: null
