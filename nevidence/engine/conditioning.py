@@ -9,7 +9,7 @@ import xarray as xr
 from nevidence.engine.estimate import Schedule
 from nevidence.engine.protocol import Protocol, Slot, lay_out, timetable, trial_types
 from nevidence.engine.stability import STABLE, diverges
-from nevidence.engine.subjects import Record, Summary, run_subjects
+from nevidence.engine.subjects import Record, Summary, run_subjects, subjects_differ
 from nevidence.engine.sweep import Sweep, grid
 from nevidence.errors import InputError, LearningError, listing
 from nevidence.learners.base import OnlineLearner, linear_rule
@@ -40,14 +40,15 @@ def condition(
         design: From `read_phases`.
         representation: `Elemental`, `Configural` or `Distributed`.
         learner: Any online learner. Each array-valued parameter adds a dimension of its name.
-        seeds: Simulated subjects in each group. A design without `!` runs once.
+        seeds: Simulated subjects in each group. A design without `!` runs once, unless the learner
+            starts at random.
         seed: The base seed. Subject i's order depends on this and on i, not on `seeds`.
         per_seed: Also keep each subject's results, as `seed_response` and so on, and the order
             of its trials, as `seed_trial_type`.
 
     Returns:
-        Means over seeds, each with a standard error such as `response_se`, unless a shuffled
-        design has one seed:
+        Means over seeds, each with a standard error such as `response_se`, unless subjects
+        differ and there is only one:
 
         - `association` (group, trial, cue, outcome): what each stimulus alone predicts before
           each trial;
@@ -74,8 +75,9 @@ def condition(
         for setting in np.flatnonzero(~np.isfinite(values).reshape(learners.size, -1).all(1)):
             name = learners.describe(setting)
             raise LearningError(f"{name} diverges: its predictions are not finite.")
-    runs = schedule.seeds if protocol.shuffled else 1
-    result = _dataset(found, table, axes, runs, protocol)
+    is_exact = not subjects_differ(protocol, learners)
+    runs = 1 if is_exact else schedule.seeds
+    result = _dataset(found, table, axes, runs, is_exact, protocol)
     return result.assign_coords(group=[*design.groups]).assign_attrs(
         task=design.name,
         representation=repr(representation),
@@ -137,6 +139,7 @@ def _dataset(
     table: list[list[Slot]],
     swept: Mapping[str, np.ndarray],
     seeds: int,
+    is_exact: bool,
     protocol: Protocol,
 ) -> xr.Dataset:
     axes = {f"learner.{name}" if name in RESERVED else name: v for name, v in swept.items()}
@@ -148,7 +151,7 @@ def _dataset(
     variables = {}
     for i, (name, dims) in enumerate(DIMENSIONS._asdict().items()):
         variables[name] = variable(dims, found.mean[i])
-        if seeds > 1 or not protocol.shuffled:
+        if seeds > 1 or is_exact:
             error = np.sqrt(found.squares[i] / max(seeds - 1, 1) / seeds)
             variables[f"{name}_se"] = variable(dims, error)
         if found.per_seed is not None:

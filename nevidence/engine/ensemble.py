@@ -96,7 +96,8 @@ def _compiled(mesh: tuple[Any, ...], size: int, per_seed: bool) -> Any:
     ) -> Summary:
         seed, first, count = spans[0]
         seeds = first + jnp.arange(size, dtype=jnp.uint32)
-        values = formulation.run(line.draw(seed_keys(seed, seeds)), stops, count)
+        keys = seed_keys(seed, seeds)
+        values = formulation.run(line.draw(keys), keys, stops, count)
         offsets = jnp.where((seeds < first + count)[:, None, None, None], values - values[:1], 0)
         groups = offsets.reshape(-1, min(size, GROUPS), *offsets.shape[1:]).sum(0)
         rows = [values[0], groups.sum(0), (offsets**2).sum(0), groups[:, -1]]

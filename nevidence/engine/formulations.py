@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float, Key, PRNGKeyArray, UInt32
 
 from nevidence.engine import devices
 from nevidence.engine.devices import chunk_bytes
@@ -23,8 +23,9 @@ from nevidence.engine.rows import RowKernel, Tables, members, padded_columns
 from nevidence.engine.sweep import Sweep
 from nevidence.engine.triangular import TriangularKernel, padded_members
 from nevidence.errors import InputError
+from nevidence.learners.base import bound, start_key
 from nevidence.loops import bucket, get, one_kernel, pad, put, pytree, static
-from nevidence.parameters import bind, float_type, named_fields
+from nevidence.parameters import float_type
 from nevidence.representations.encoding import Encoding, Indices
 from nevidence.tasks.events import Ragged
 
@@ -38,8 +39,8 @@ class Formulation(abc.ABC):
     """Some settings of a learner, ready to be trained in any order and then queried."""
 
     @abc.abstractmethod
-    def start(self) -> Any:
-        """One seed's state before training."""
+    def start(self, key: PRNGKeyArray | None = None) -> Any:
+        """One seed's state before training. A learner that starts at random needs its key."""
 
     @abc.abstractmethod
     def advance(self, state: Any, order: UInt32[Array, " time"], start: Array, stop: Array) -> Any:
@@ -55,21 +56,28 @@ class Formulation(abc.ABC):
         return False
 
     def run(
-        self, orders: UInt32[Array, "seed time"], stops: UInt32[Array, " point"], seeds: Array
+        self,
+        orders: UInt32[Array, "seed time"],
+        keys: Key[Array, " seed"],
+        stops: UInt32[Array, " point"],
+        seeds: Array,
     ) -> Float[Array, "seed point query setting"]:
         """Train the first `seeds` seeds, and query them after each number of events in `stops`."""
         if self.is_sequential:
             return _in_turn(self, orders, stops, seeds)
-        return jax.vmap(self.run_seed, (0, None))(orders, stops)
+        return jax.vmap(self.run_seed, (0, None, 0))(orders, stops, keys)
 
     def run_seed(
-        self, order: UInt32[Array, " time"], stops: UInt32[Array, " point"]
+        self,
+        order: UInt32[Array, " time"],
+        stops: UInt32[Array, " point"],
+        key: PRNGKeyArray | None = None,
     ) -> Float[Array, "point query setting"]:
         def segment(carry: tuple[Any, Array], stop: Array) -> tuple[tuple[Any, Array], Array]:
             state = self.advance(carry[0], order, carry[1], stop)
             return (state, stop), self.read(state)
 
-        return jax.lax.scan(segment, (self.start(), jnp.uint32(0)), stops)[1]
+        return jax.lax.scan(segment, (self.start(key), jnp.uint32(0)), stops)[1]
 
 
 @one_kernel
@@ -100,16 +108,27 @@ class Stepwise(Formulation):
     outcomes: Float[Array, "event outcome"]
     contexts: Float[Array, "context cue"]
     queries: Queries
-    names: tuple[tuple[str, ...], ...] = static()  # Empty unless a parameter is given by name.
+    names: tuple[tuple[str, ...], ...] = static()  # Empty unless the learner has a use for them.
 
     def each(self, function: Callable[..., Any], *batched: Any) -> Any:
         return self.learners.vmap(
-            lambda one, *rest: function(bind(one, *self.names), *rest), *batched
+            lambda one, *rest: function(bound(one, *self.names), *rest), *batched
         )
 
-    def start(self) -> Any:
+    def start(self, key: PRNGKeyArray | None = None) -> Any:
         sizes = self.cues.shape[1], self.outcomes.shape[1]
-        states = self.each(lambda learner: learner.init(*sizes))
+
+        def first(learner: Any) -> Any:
+            if not learner.starts_at_random:
+                return learner.init(*sizes)
+            if key is None:
+                name = type(learner).__name__
+                raise InputError(
+                    f"{name} starts at random, and this analysis has no seeds for that."
+                )
+            return learner.start(*sizes, start_key(key))
+
+        states = self.each(first)
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, leaf.dtype), states)
 
     def advance(self, state: Any, order: UInt32[Array, " time"], start: Array, stop: Array) -> Any:
@@ -130,14 +149,15 @@ def stepwise(encoding: Encoding, learners: Sweep, supports: bool) -> Iterator[Pa
     sizes = len(encoding.cues), len(encoding.outcomes)
     contexts, terms = prediction_terms(encoding, supports)
     check_cells(encoding, len(encoding.event_cues) * sum(sizes))
+    ready = bound(one := learners.at(0), *encoding.names)
     shared = (
         dense(encoding.event_cues, sizes[0]),
         dense(encoding.event_outcomes, sizes[1]),
         dense(contexts, sizes[0]),
         as_queries(terms, sizes[1]),
-        encoding.names if named_fields(learners.at(0)) else ((), ()),
+        ((), ()) if ready is one else encoding.names,
     )
-    state = jax.eval_shape(lambda: bind(learners.at(0), *encoding.names).init(*sizes))
+    state = jax.eval_shape(lambda: ready.init(*sizes))
     cells = sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(state))
     check_cells(encoding, cells)
     each = 4 * (3 * cells + len(contexts) * sizes[1])
@@ -161,7 +181,7 @@ class Linear(Formulation):
     def is_sequential(self) -> bool:
         return isinstance(self.kernel, RowKernel)
 
-    def start(self) -> Tables:
+    def start(self, key: PRNGKeyArray | None = None) -> Tables:
         basis = self._widen(jnp.repeat(self.basis, len(self.rates), axis=1))
         zeros = jnp.zeros((self.rows, basis.shape[1]), basis.dtype)
         return Tables(-basis, zeros) if self.kernel.backwards else Tables(zeros, basis)

@@ -45,7 +45,8 @@ def simulate(
         readout: How scores become predictions; its parameters may be arrays too. By default
             `MinMax` for activations, `LuceChoice` for probabilities, and `Threshold` for
             probabilities under a representation that has only one label.
-        seeds: Simulated participants, each with its own order. A batch learner runs once.
+        seeds: Simulated participants, each with its own order and, for a network, its own first
+            weights. A batch learner runs once.
         seed: The base seed. Run i depends on this and on i, and on nothing else.
         order: "shuffle_events", "shuffle_items" (a trial's events stay together), "given", or
             "replacement" (as many events as the design has, drawn with replacement).
@@ -122,7 +123,8 @@ def estimate(encoding: Encoding, learners: Sweep, schedule: Schedule, supports: 
             parts = stepwise(encoding, learners, supports)
         shape = learners.size, 3 if supports else 1, len(encoding.trials)
         found = run_ensemble(encoding, parts, shape, schedule)
-        if schedule.order == "given" and len(encoding.design.variants) == 1:
+        one_order = schedule.order == "given" and len(encoding.design.variants) == 1
+        if one_order and not learners.at(0).starts_at_random:
             _mark_exact(found)
     finite = np.isfinite(found.mean) & (np.isfinite(found.se) | (schedule.seeds == 1))
     for setting in np.flatnonzero(~finite.all((1, 2))):
@@ -161,7 +163,7 @@ def _rule(encoding: Encoding, learners: Sweep) -> LinearRule | None:
 
 
 def _mark_exact(found: Estimate) -> None:
-    """All seeds meet the same events in the same order, so even one seed has no error."""
+    """All seeds start alike and meet the same events in order, so even one has no error."""
     found.se, found.leave_out = np.zeros_like(found.se), found.leave_out[:0]
     if found.curve_se is not None:
         found.curve_se = np.zeros_like(found.curve_se)

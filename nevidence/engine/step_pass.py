@@ -9,10 +9,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from nevidence.engine.linear_pass import Vectors
+from nevidence.engine.ordering import seed_keys
 from nevidence.engine.passes import Matrix, Pass
 from nevidence.engine.triangular import padded_members
 from nevidence.errors import InputError
-from nevidence.learners.base import Associator, OnlineLearner
+from nevidence.learners.base import Associator, OnlineLearner, start_key
 from nevidence.loops import bucket, pad
 from nevidence.tasks.events import SEGMENT_EVENTS, Events, Segment
 
@@ -29,6 +30,8 @@ class StepPass(Pass):
         initial: Weights to start from, which may lack the last rows and columns.
         vectors: Real-valued cues or outcomes.
         watched: To trace, the cue and the outcome of each weight to log.
+        seed: The base seed, for a learner that starts at random.
+        run: Likewise, the number of the run.
     """
 
     def __init__(
@@ -39,12 +42,16 @@ class StepPass(Pass):
         initial: Matrix | None,
         vectors: Vectors,
         watched: Int[np.ndarray, "2 weight"] | None = None,
+        *,
+        seed: int = 0,
+        run: int = 0,
     ) -> None:
         if initial is not None and not isinstance(learner, Associator):
             name = type(learner).__name__
             raise InputError(f"{name} remembers more than weights, so it cannot resume from them.")
         self.events, self.learner, self.shape = events, learner, shape
         self.initial, self.vectors, self.watched = initial, vectors, watched
+        self.seed, self.run = seed, run
         self.blocks, self.logs = [(slice(None), slice(None))], []  # type: ignore[var-annotated]
         most = min(SEGMENT_EVENTS, max(events.lengths), CELLS_A_PIECE // (shape[0] * shape[1]))
         self.piece_size = bucket(max(most, 1))
@@ -52,7 +59,10 @@ class StepPass(Pass):
     def start(self, block: int) -> Any:
         if self.initial is not None:
             return pad(self.initial, *self.shape).T
-        return jax.tree.map(np.asarray, self.learner.init(*self.shape[::-1]))
+        if not self.learner.starts_at_random:
+            return jax.tree.map(np.asarray, self.learner.init(*self.shape[::-1]))
+        key = start_key(seed_keys(self.seed, jnp.array([self.run], jnp.uint32))[0])
+        return jax.tree.map(np.asarray, self.learner.start(*self.shape[::-1], key))
 
     def prepare(self, segment: Segment) -> Any:
         return [

@@ -16,9 +16,9 @@ from nevidence.engine.estimate import Schedule
 from nevidence.engine.ordering import seed_keys
 from nevidence.engine.protocol import Protocol, within_limit
 from nevidence.engine.sweep import Sweep
-from nevidence.learners.base import OnlineLearner
+from nevidence.learners.base import OnlineLearner, bound, start_key
 from nevidence.loops import bucket
-from nevidence.parameters import bind, named_fields
+from nevidence.parameters import named_fields
 from nevidence.progress_bar import progress
 
 MAX_SEEDS_AT_ONCE = 1024
@@ -41,9 +41,14 @@ class Summary(NamedTuple):
     types: Int[Any, "seed group trial"] | None
 
 
+def subjects_differ(protocol: Protocol, learners: Sweep) -> bool:
+    """Whether the subjects of a group have orders, or first states, of their own."""
+    return protocol.shuffled or learners.at(0).starts_at_random
+
+
 def run_subjects(protocol: Protocol, learners: Sweep, schedule: Schedule) -> Summary:
     """Memory does not grow with the seeds, unless each is kept."""
-    seeds = schedule.seeds if protocol.shuffled else 1
+    seeds = schedule.seeds if subjects_differ(protocol, learners) else 1
     (groups, trials), stimuli = protocol.types.shape, len(protocol.stimuli)
     kept = groups * trials * stimuli * (stimuli + 1)
     within_limit("The results", kept * learners.size * (seeds if schedule.per_seed else 1))
@@ -95,13 +100,18 @@ def _merge(chunks: Any, size: int, seeds: int) -> Summary:
 def _chunk(
     protocol: Protocol, learners: Sweep, seed: Any, indices: Any, counted: Any, per_seed: bool
 ) -> Summary:
-    def orders(key: PRNGKeyArray) -> tuple[Array, ...]:
-        return jax.vmap(functools.partial(protocol.draw, key))(jnp.arange(len(protocol.types)))
+    def draw(key: PRNGKeyArray) -> tuple[Array, ...]:
+        def one(group: Array) -> tuple[Array, ...]:
+            return *protocol.draw(key, group), jax.random.fold_in(start_key(key), group)
 
-    types, times = jax.vmap(orders)(seed_keys(seed, indices))
+        return jax.vmap(one)(jnp.arange(len(protocol.types)))
+
+    types, times, keys = jax.vmap(draw)(seed_keys(seed, indices))
 
     def subjects(learner: OnlineLearner) -> Record:
-        return jax.vmap(jax.vmap(functools.partial(_subject, protocol, learner)))(types, times)
+        return jax.vmap(jax.vmap(functools.partial(_subject, protocol, learner)))(
+            types, times, keys
+        )
 
     def total(values: Array) -> Array:
         return values.sum(1, where=counted.reshape(1, -1, *[1] * (values.ndim - 2)))
@@ -112,7 +122,9 @@ def _chunk(
     return Summary(mean, squares, *((records, types) if per_seed else (None, None)))
 
 
-def _subject(protocol: Protocol, learner: OnlineLearner, types: Array, times: Array) -> Record:
+def _subject(
+    protocol: Protocol, learner: OnlineLearner, types: Array, times: Array, key: PRNGKeyArray
+) -> Record:
     """Each outcome has its own copy of the learner, which never gets that stimulus as a cue.
 
     That keeps the diagonal empty without a look inside the learner's state.
@@ -139,7 +151,7 @@ def _subject(protocol: Protocol, learner: OnlineLearner, types: Array, times: Ar
             measured = associations(state), predict(state, shown[0][0])
             return jax.lax.scan(period, state, shown)[0], measured
 
-        start = own.init(len(protocol.units), num_outcomes)
+        start = own.start(len(protocol.units), num_outcomes, jax.random.fold_in(key, outcome))
         state, measured = jax.lax.scan(trial, start, types)
         return Record(measured[0], measured[1][times], associations(state))
 
@@ -148,8 +160,8 @@ def _subject(protocol: Protocol, learner: OnlineLearner, types: Array, times: Ar
 
 
 def _for_outcome(learner: OnlineLearner, protocol: Protocol, outcome: Any) -> OnlineLearner:
-    bound = bind(learner, protocol.units, protocol.stimuli)
+    own = bound(learner, protocol.units, protocol.stimuli)
     for field, axis in named_fields(learner).items():
         if axis == "outcome":
-            bound = eqx.tree_at(operator.attrgetter(field), bound, getattr(bound, field)[outcome])
-    return bound
+            own = eqx.tree_at(operator.attrgetter(field), own, getattr(own, field)[outcome])
+    return own

@@ -50,7 +50,7 @@ def train(
         outcome_vectors: Likewise, for the target.
         order: "given", "shuffle_events" or "replacement".
         epochs: Passes through the events, each in a new order.
-        seeds: Runs in different orders, whose weights are averaged.
+        seeds: Runs in different orders or from random starts, whose weights are averaged.
         seed: The base seed.
         checkpoint: A folder for checkpoints. The same call then resumes a run that was killed.
         checkpoint_seconds: The time between checkpoints.
@@ -60,7 +60,8 @@ def train(
     """
     started, schedule = time.perf_counter(), Schedule(seeds, seed, order, epochs)
     problem = Problem(events, learner, weights, cue_vectors, outcome_vectors)
-    runs = 1 if order == "given" else schedule.seeds
+    learner = problem.learner = problem.learner.reading(problem.cues)
+    runs = 1 if order == "given" and not learner.starts_at_random else schedule.seeds
     check_memory(problem, copies=1 + (runs > 1))
     problem.check_before()
     total, saves = np.zeros(problem.shape, problem.dtype), []
@@ -69,9 +70,19 @@ def train(
         plan: Pass = (
             LinearPass(ordered, problem.rule, problem.initial, problem.vectors)
             if problem.rule
-            else StepPass(ordered, problem.learner, problem.shape, problem.initial, problem.vectors)
+            else StepPass(
+                ordered,
+                learner,
+                problem.shape,
+                problem.initial,
+                problem.vectors,
+                seed=schedule.seed,
+                run=run,
+            )
         )
-        name = problem.fingerprint(ordered.digest, passes, plan.blocks) if checkpoint else ""
+        start = (schedule.seed, run) if learner.starts_at_random else None
+        marks = ordered.digest, passes, plan.blocks, start, jax.tree.structure(learner)
+        name = problem.fingerprint(*marks) if checkpoint else ""
         saves.append(Checkpoint(checkpoint, name, checkpoint_seconds))
         result = np.empty_like(total) if run else total
         run_pass(plan, ordered, passes, result, saves[-1])

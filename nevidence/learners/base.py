@@ -1,18 +1,23 @@
 """The two kinds of learner: those that step through events, and those that read their counts."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.learners.counts import Counts
+from nevidence.parameters import bind
 
 Cues: TypeAlias = Float[Array, " cue"]
 Outcomes: TypeAlias = Float[Array, " outcome"]
 Weights: TypeAlias = Float[Array, "cue outcome"]
+
+START = 2**32 - 1  # The orders of events use the lowest folds of a seed's key.
 
 
 class Learner(eqx.Module):
@@ -40,9 +45,28 @@ class OnlineLearner(Learner):
         """One seed's first state. It is `init`'s, unless the learner starts at random."""
         return self.init(num_cues, num_outcomes)
 
+    @property
+    def starts_at_random(self) -> bool:
+        """Whether seeds differ even where they meet the same events in the same order."""
+        return type(self).start is not OnlineLearner.start
+
+    def reading(self, cues: Sequence[str]) -> Self:
+        """The learner for cues of these names: itself, unless names mean something to it."""
+        return self
+
     @abc.abstractmethod
     def step(self, state: Any, cues: Cues, outcomes: Outcomes) -> tuple[Any, Any]:
         """The state after one event, and what there is to report about it."""
+
+
+def start_key(key: PRNGKeyArray) -> PRNGKeyArray:
+    """The key that a seed starts from, given the key that orders its events."""
+    return jax.random.fold_in(key, np.uint32(START))
+
+
+def bound(learner: OnlineLearner, cues: Sequence[str], outcomes: Sequence[str]) -> OnlineLearner:
+    """The learner, ready for cues and outcomes of these names."""
+    return bind(learner, cues, outcomes).reading(cues)
 
 
 class Associator(OnlineLearner):

@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.analysis.fitting.model import PerRow, ResponseModel, Rows
-from nevidence.errors import InputError
-from nevidence.learners.base import OnlineLearner
-from nevidence.parameters import Scalar, bind, parameter
+from nevidence.errors import InputError, whole_number
+from nevidence.learners.base import OnlineLearner, bound
+from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.event_files import read_events
 from nevidence.tasks.events import Events
 from nevidence.tasks.responses import Responses
@@ -35,6 +35,8 @@ class Choices(ResponseModel):
         learner: Any online learner.
         sensitivity: Log odds of choice per unit of prediction.
         lapse: The share of guesses.
+        seed: Picks the first state of a learner that starts at random. Every participant and
+            block has that one state, so the likelihood is conditional on it.
     """
 
     columns: ClassVar[tuple[str, ...]] = ("cues", "outcomes", "choice")
@@ -42,12 +44,14 @@ class Choices(ResponseModel):
     learner: OnlineLearner
     sensitivity: Scalar = parameter(3.0, low=0)
     lapse: Scalar = parameter(0.0, low=0, high=1)
+    seed: int = eqx.field(default=0, static=True, kw_only=True)
     names: tuple[tuple[str, ...], ...] = eqx.field(default=((), ()), static=True, repr=False)
     longest: int = eqx.field(default=0, static=True, repr=False)
 
     def __check_init__(self) -> None:
         if not isinstance(self.learner, OnlineLearner):
             raise InputError(f"Choices need an online learner, not {type(self.learner).__name__}.")
+        whole_number("seed", self.seed, 0, 2**32 - 1)
 
     def specialise(self, table: Responses, free: Sequence[str]) -> Self:
         events = _events(table)
@@ -82,8 +86,10 @@ class Choices(ResponseModel):
         }
 
     def probabilities(self, rows: Rows) -> Float[Array, "row outcome"]:
-        learner, sizes = bind(self.learner, *self.names), tuple(map(len, self.names))
-        fresh = learner.init(*sizes)
+        learner, sizes = bound(self.learner, *self.names), tuple(map(len, self.names))
+        fresh = learner.start(
+            len(self.names[0]), len(self.names[1]), jax.random.key(int(self.seed))
+        )
 
         def either(condition: Array, one: Any, other: Any) -> Any:
             return jax.tree.map(lambda a, b: jnp.where(condition, a, b), one, other)
