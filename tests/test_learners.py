@@ -16,12 +16,17 @@ LEARNERS = [
     if inspect.isclass(kind)
     and issubclass(kind, ne.OnlineLearner | ne.BatchLearner)
     and kind not in (ne.OnlineLearner, ne.Associator, ne.BatchLearner, ne.SampledLearner)
+    and kind not in (ne.ThresholdUnits, ne.Perceptron)  # All or none, so they have no gradient.
 ]
 CUES = np.array([[1, 0, 1, 0], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, 0, 1]], np.float32)
 COUNTS = np.array([[4, 1, 0], [0, 2, 3], [1, 0, 0], [2, 2, 1]], np.float32)
 
 
 def make(kind):
+    if kind is ne.Network:  # The check of slopes below needs a nearly quadratic prediction.
+        return kind(4, rate=0.002, scale=0.5)
+    if kind is ne.RecurrentNetwork:
+        return kind(rate=0.01).reading([f"position{i}={token}" for i in (1, 2) for token in "ab"])
     return kind(chains=2, warmup=100, draws=400) if issubclass(kind, ne.SampledLearner) else kind()
 
 
@@ -76,6 +81,7 @@ def test_importing_changes_nothing(python):
         "[getattr(ne, name) for name in ne.__all__ if name[0].isupper()]; ne.simulate;"
         "assert not {'hydra', 'matplotlib'} & set(sys.modules);"
         "assert all(jax.config.values[name] == value for name, value in before.items())",
+        fresh=True,
     )
 
 

@@ -1,0 +1,2 @@
+# Logic gates, and which learners and representations solve XOR.
+name: xor
