@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-import yaml
+from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 
 import nevidence as ne
@@ -71,7 +71,9 @@ def test_help_lists_every_part(python):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/[lr]*/*.yaml")), ids=lambda path: path.stem)
 def test_configs_have_the_library_defaults(path):
-    if config := yaml.safe_load(path.read_text()):
+    with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
+        config = compose(f"{path.parent.name}/{path.stem}").get(path.parent.name)
+    if config:
         built = instantiate(config, _convert_="all")
         assert built == type(built)()
 

@@ -14,6 +14,9 @@ from hypothesis import strategies as st
 
 import nevidence as ne
 from nevidence.engine import devices
+from nevidence.engine.differentiable import measures
+from nevidence.engine.estimate import Schedule
+from nevidence.representations.encoding import encode
 
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 RANDOM = np.random.default_rng(0)
@@ -189,3 +192,18 @@ def test_any_table_is_read_or_refused(tmp_path_factory, lines):
     else:
         assert np.isfinite(data.inputs).all()
         assert (data.targets.sum(1) == 1).all()
+
+
+def test_a_network_that_starts_at_random_is_fitted_traced_and_iterated():
+    network, design = ne.Network(hidden=[2]), ne.hsu_griffiths(3)
+    simulated = ne.simulate(design, ne.SentenceFirst(), network, seeds=4, order="given")
+    schedule = Schedule(4, order="given")
+    found = measures(encode(design, ne.SentenceFirst()), network, schedule, ["rate"])
+    np.testing.assert_allclose(jax.jit(found.function)(network)[0], simulated.score, atol=1e-5)
+    events = [("a_b", "x"), ("b", "y")]
+    traced = ne.trace(events, network, [("a", "x")], seed=3).weight[-1]
+    assert traced.item() == pytest.approx(
+        ne.train(events, network, seed=3).loc["x", "a"].item(), 1e-4
+    )
+    chains = ne.iterate(design, ne.RecurrentNetwork(), ne.Positions(), chains=8, generations=1)
+    assert (chains["sd"].sel(generation=1) > 0).all()

@@ -106,20 +106,19 @@ def _through_steps(encoding: Encoding, learner: Learner, schedule: Schedule) -> 
     one, total = stack([learner]), encoding.num_events * schedule.epochs
     plan: Any = jax.device_put(next(stepwise(encoding, one, supports=True)).formulation)
     line = timeline(encoding, schedule.order, schedule.epochs, devices.on_cpu())
-    seeds = np.arange(
-        1 if schedule.order == "given" and len(line.events) == 1 else schedule.seeds,
-        dtype=np.uint32,
-    )
-    orders = jax.jit(lambda line: line.draw(seed_keys(schedule.seed, seeds)))(line)  # type: ignore[arg-type]
+    one_order = schedule.order == "given" and len(line.events) == 1
+    seeds = 1 if one_order and not learner.starts_at_random else schedule.seeds  # type: ignore[attr-defined]
+    keys = seed_keys(schedule.seed, jnp.arange(seeds, dtype=jnp.uint32))
+    orders = jax.jit(lambda line, keys: line.draw(keys))(line, keys)
 
     def function(learner: Learner) -> Float[Array, "measure item"]:
         own = dataclasses.replace(plan, learners=Sweep(one.layout, _numbers(learner)[None]))
 
         @jax.checkpoint
-        def run(order: Array) -> Array:
-            return own.read(own.advance(own.start(), order, 0, total))[:, 0]
+        def run(seed: tuple[Array, Array]) -> Array:
+            return own.read(own.advance(own.start(seed[1]), seed[0], 0, total))[:, 0]
 
-        mean = jax.lax.map(run, orders, batch_size=SEEDS_AT_ONCE).mean(0)
+        mean = jax.lax.map(run, (orders, keys), batch_size=SEEDS_AT_ONCE).mean(0)
         if (rule := linear_rule(bind(learner, *encoding.names))) and rule.cues_compete:
             load = jnp.max(plan.cues @ (rule.salience * jnp.ones(len(encoding.cues))))
             gain = load * jnp.maximum(jnp.max(rule.rate), jnp.max(rule.absent_rate))

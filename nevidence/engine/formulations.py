@@ -121,11 +121,7 @@ class Stepwise(Formulation):
         def first(learner: Any) -> Any:
             if not learner.starts_at_random:
                 return learner.init(*sizes)
-            if key is None:
-                name = type(learner).__name__
-                raise InputError(
-                    f"{name} starts at random, and this analysis has no seeds for that."
-                )
+            assert key is not None
             return learner.start(*sizes, start_key(key))
 
         states = self.each(first)

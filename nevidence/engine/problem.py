@@ -15,8 +15,8 @@ from nevidence.engine.passes import Matrix
 from nevidence.engine.stability import STABLE, diverges
 from nevidence.engine.sweep import grid
 from nevidence.errors import InputError, LearningError, listing
-from nevidence.learners.base import LinearRule, OnlineLearner, linear_rule
-from nevidence.parameters import bind, float_type
+from nevidence.learners.base import LinearRule, OnlineLearner, bound, linear_rule
+from nevidence.parameters import float_type
 from nevidence.tasks.event_files import read_events
 from nevidence.tasks.events import Events, assemble
 from nevidence.tasks.text import Text
@@ -93,7 +93,7 @@ class Problem:
                 )
             )
             self.events = renamed(self.events, *names)  # type: ignore[call-arg]
-        self.learner = bind(sweep.at(0), self.cues, self.outcomes)
+        self.learner = bound(sweep.at(0), self.cues, self.outcomes)
         self.shape = len(self.outcomes), len(self.cues)
 
     @functools.cached_property

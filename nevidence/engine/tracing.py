@@ -69,7 +69,13 @@ def trace(
     else:
         check_memory(problem, copies=0)
         plan = StepPass(
-            ordered, problem.learner, problem.shape, problem.initial, problem.vectors, pairs
+            ordered,
+            problem.learner,
+            problem.shape,
+            problem.initial,
+            problem.vectors,
+            pairs,
+            seed=seed,
         )
     run_pass(plan, ordered, passes, None, Checkpoint(None, "", 0))
     log = np.concatenate(plan.logs)

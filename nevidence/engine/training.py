@@ -60,7 +60,7 @@ def train(
     """
     started, schedule = time.perf_counter(), Schedule(seeds, seed, order, epochs)
     problem = Problem(events, learner, weights, cue_vectors, outcome_vectors)
-    learner = problem.learner = problem.learner.reading(problem.cues)
+    learner = problem.learner
     runs = 1 if order == "given" and not learner.starts_at_random else schedule.seeds
     check_memory(problem, copies=1 + (runs > 1))
     problem.check_before()

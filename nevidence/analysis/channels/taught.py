@@ -22,7 +22,7 @@ from nevidence.engine.formulations import dense
 from nevidence.engine.queries import Queries, as_queries, prediction_terms
 from nevidence.engine.stability import STABLE, diverges
 from nevidence.errors import InputError
-from nevidence.learners.base import BatchLearner, OnlineLearner, linear_rule
+from nevidence.learners.base import BatchLearner, OnlineLearner, bound, linear_rule
 from nevidence.learners.bayesian.linear import BayesianLinearRegression
 from nevidence.learners.counts import Counts
 from nevidence.loops import pad
@@ -169,7 +169,7 @@ def labelling(
     trials = [[pad(each, longest, fill=-1, dtype=np.int32) for each in t] for t in encoding.trials]
     first = [0.5 if item.label is None else item.label.positive for item in design.items]
     parts: Any = (
-        bind(learner, *encoding.names),
+        (bind if isinstance(learner, BatchLearner) else bound)(learner, *encoding.names),
         np.array(first, float_type()),
         dense(contexts, cues),
         *settings,
