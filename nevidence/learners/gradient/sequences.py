@@ -16,8 +16,10 @@ from nevidence.errors import InputError, whole_number
 from nevidence.learners.gradient.cells import LSTM, MAX_UNITS, Cell
 from nevidence.learners.gradient.optimisers import Optimiser, transformation
 from nevidence.learners.gradient.through_time import (
+    LANES,
     NO_TARGET,
     Batch,
+    Dropout,
     SequenceWeights,
     blank_tape,
     loss_and_gradient,
@@ -71,6 +73,7 @@ class SequenceNetwork(IterativeLearner):
         embedding: The size of each symbol's vector.
         spread: The standard deviation of those vectors at the start.
         decay: The share by which updates have shrunk at the end, in a straight line from the start.
+        dropout: The chance that a number of a symbol's vector is dropped, in training only.
     """
 
     reads = Strings
@@ -82,6 +85,7 @@ class SequenceNetwork(IterativeLearner):
     embedding: int = eqx.field(default=16, static=True)
     spread: Scalar = parameter(1.0, low=0)
     decay: Scalar = parameter(0.0, low=0, high=1)
+    dropout: Scalar = parameter(0.0, low=0, high=0.99)
     sweeps: int = eqx.field(default=100, static=True, kw_only=True)
 
     def __check_init__(self) -> None:
@@ -101,6 +105,15 @@ class SequenceNetwork(IterativeLearner):
                 f"{data.name}: its counts sum to {size:,}. A network takes 1 to {MAX_STRINGS:,}."
             )
         rows, targets, num_outcomes = self.lesson(data)
+        longest = bucket(int(rows.sizes.max()), 128)
+        kept = (self.cell.nets_per_unit + 2) * self.cell.units + self.cell.num_recalled(
+            self.embedding
+        )
+        if 4 * kept * longest * max(self.batch_size, LANES) > MAX_TAPE_BYTES:
+            raise InputError(
+                f"{data.name}: {self.batch_size:,} strings of up to {data.rows.sizes.max():,} "
+                f"symbols need over {MAX_TAPE_BYTES >> 30} GB. Lower batch_size or units."
+            )
         # Generous least sizes let small samples of a language share compiled code.
         places, room = bucket(len(targets), 1 << 15), bucket(size, 1024)
         strings = Batch(
@@ -111,7 +124,7 @@ class SequenceNetwork(IterativeLearner):
             ),
         )
         total = np.float32(data.counts[rows.owners[targets != NO_TARGET]].sum())
-        sizes = len(data.alphabet) + 1, num_outcomes, bucket(int(rows.sizes.max()), 128)
+        sizes = len(data.alphabet) + 1, num_outcomes, longest
         return Lessons(strings, np.int32(size), total, *sizes)  # type: ignore[arg-type]
 
     def init(self, encoded: Lessons, key: PRNGKeyArray) -> Training:
@@ -154,22 +167,35 @@ def _sweep(
     learner: SequenceNetwork, state: Training, lessons: Lessons, key: PRNGKeyArray, time: Array
 ) -> Training:
     strings, size = lessons.strings, learner.batch_size
-    draws = jax.random.bits(key, strings.lengths.shape, jnp.uint32) >> 1
-    order = jnp.argsort(jnp.where(strings.lengths > 0, draws, np.uint32(1 << 31)))
+    room = len(strings.lengths)
+    draws = jax.random.bits(key, (room + 2 * -(-room // size),), jnp.uint32)
+    order = jnp.argsort(jnp.where(strings.lengths > 0, draws[:room] >> 1, np.uint32(1 << 31)))
     starts, lengths = (
-        jnp.pad(each[order], (0, -len(order) % size)).reshape(-1, size)
+        jnp.pad(each[order], (0, -room % size)).reshape(-1, size)
         for each in (strings.starts, strings.lengths)
     )
-    optimiser, count = transformation(learner.optimiser, learner.rate), -(-lessons.size // size)
+    optimiser = optax.with_extra_args_support(transformation(learner.optimiser, learner.rate))
+    seeds, count = draws[room:].reshape(-1, 2), -(-lessons.size // size)
+    share = 1 / jnp.minimum(size, lessons.size)  # Strings left over at the end count no more.
 
     def update(index: Array, carried: tuple[Training, Any]) -> tuple[Training, Any]:
         (weights, moments, total), tape = carried
         batch = strings._replace(starts=get(starts, index), lengths=get(lengths, index))
-        loss, gradient, tape = loss_and_gradient(learner.cell, weights, batch, tape)
-        changes, moments = optimiser.update(gradient, moments, weights)
+        dropout = Dropout(jnp.asarray(learner.dropout), get(seeds, index))
+        loss, gradient, tape = loss_and_gradient(learner.cell, weights, batch, share, dropout, tape)
+
+        def loss_at(other: SequenceWeights) -> Array:
+            """For line searches. The added term is 0, and gives JAX the gradient."""
+            fixed = jax.lax.stop_gradient(other)
+            value, slope, _ = loss_and_gradient(learner.cell, fixed, batch, share, dropout, tape)
+            return value + optax.tree.vdot(slope, optax.tree.sub(other, fixed))
+
+        changes, moments = optimiser.update(
+            gradient, moments, weights, value=loss, grad=gradient, value_fn=loss_at
+        )
         scale = 1 - learner.decay * (time + index / count) / learner.sweeps
         weights = optax.apply_updates(weights, jax.tree.map(lambda each: scale * each, changes))
-        total += loss * (batch.lengths > 0).sum() / lessons.num_targets
+        total += loss / (share * lessons.num_targets)
         return Training(weights, moments, total), tape
 
     tape = blank_tape(learner.cell, state.weights, size, lessons.longest)

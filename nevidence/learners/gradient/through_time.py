@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from nevidence.learners.gradient.cells import Cell, CellWeights
-from nevidence.loops import get, put
+from nevidence.loops import get, put, uniform
 
 LANES, STEPS = 8, 8
 NO_TARGET = -1
@@ -44,6 +44,18 @@ class Batch(NamedTuple):
     lengths: Int[Array, " string"]
 
 
+class Dropout(NamedTuple):
+    """Each input is 0 with the probability `chance`, and the rest grow to keep their mean."""
+
+    chance: Float[Array, ""]
+    seed: UInt32[Array, "2"]
+
+    def scales(self, stretch: Array, inputs: int) -> Float[Array, "step lane input"]:
+        counters = jnp.arange(STEPS * LANES * inputs, dtype=jnp.uint32)
+        draws = uniform(self.seed, counters + stretch.astype(jnp.uint32) * len(counters))
+        return (draws > self.chance).reshape(STEPS, LANES, inputs) / (1 - self.chance)
+
+
 class Stretch(NamedTuple):
     """What the way back needs of some steps. `carries` are those that enter them."""
 
@@ -68,15 +80,20 @@ def blank_tape(cell: Cell, weights: SequenceWeights, strings: int, longest: int)
 
 
 def loss_and_gradient(
-    cell: Cell, weights: SequenceWeights, batch: Batch, tape: Stretch
+    cell: Cell,
+    weights: SequenceWeights,
+    batch: Batch,
+    share: Array,
+    dropout: Dropout,
+    tape: Stretch,
 ) -> tuple[Float[Array, ""], SequenceWeights, Stretch]:
-    """The mean over strings of -Σ log P(target), its gradient, and the tape for the next call."""
+    """-`share` Σ log P(target), its gradient, and the tape for the next call."""
     spare = -len(batch.lengths) % LANES
     lengths, order = jax.lax.top_k(jnp.pad(batch.lengths, (0, spare)), len(batch.lengths) + spare)
     starts = jnp.pad(batch.starts, (0, spare))[order].reshape(-1, LANES)
     lengths = lengths.reshape(-1, LANES)
     ends = lengths[:, 0].cumsum()
-    count, share = _most(-(-ends[-1] // STEPS)), 1 / jnp.maximum((lengths > 0).sum(), 1)
+    count = _most(-(-ends[-1] // STEPS))
 
     def forward(index: Array, state: tuple[Any, Stretch]) -> tuple[Any, Stretch]:
         clock = index * STEPS + jnp.arange(STEPS)
@@ -85,13 +102,17 @@ def loss_and_gradient(
         is_real = time < lengths[group]
         places = jnp.where(is_real, starts[group] + time, 0)
         targets = jnp.where(is_real, batch.targets[places], NO_TARGET)
-        carry, kept = _read(cell, weights, state[0], batch.symbols[places], time[:, 0] == 0)
-        stretch = Stretch(batch.symbols[places], targets, time[:, 0] == 0, *kept)
+        symbols, resets = batch.symbols[places], time[:, 0] == 0
+        inputs = weights.embedding[symbols] * dropout.scales(index, weights.embedding.shape[1])
+        carry, kept = _read(cell, weights.cell, state[0], inputs, resets)
+        stretch = Stretch(symbols, targets, resets, *kept)
         return carry, jax.tree.map(lambda whole, part: put(whole, index, part), state[1], stretch)
 
     def backward(done: Array, state: Any) -> Any:
-        stretch = jax.tree.map(lambda whole: get(whole, count - 1 - done), tape)
-        return _blame(cell, weights, stretch, share, *state)
+        index = count - 1 - done
+        stretch = jax.tree.map(lambda whole: get(whole, index), tape)
+        scales = dropout.scales(index, weights.embedding.shape[1])
+        return _blame(cell, weights, stretch, scales, share, *state)
 
     zero = jax.tree.map(lambda whole: jnp.zeros_like(whole[0, 0]), tape.carries)
     tape = jax.lax.fori_loop(0, count, forward, (zero, tape))[1]
@@ -101,19 +122,18 @@ def loss_and_gradient(
 
 
 def _read(
-    cell: Cell, weights: SequenceWeights, carry: Any, symbols: Array, resets: Array
+    cell: Cell, weights: CellWeights, carry: Any, inputs: Array, resets: Array
 ) -> tuple[Any, tuple[Any, Array, Array]]:
     """The carry after a stretch, and each step's entering carry, net input and output."""
 
     def step(carry: Any, given: tuple[Array, ...]) -> tuple[Any, Any]:
         inputs, drive, reset = given
         carry = _unless(reset, carry)
-        net = drive + dot(jax.vmap(cell.recall)(carry), weights.cell.memory)
+        net = drive + dot(jax.vmap(cell.recall)(carry), weights.memory)
         after = jax.vmap(cell.settle)(carry, inputs, net)
         return after, (carry, net, jax.vmap(cell.output)(after))
 
-    inputs = weights.embedding[symbols]
-    drives = dot(inputs, weights.cell.inputs) + weights.cell.bias[None, None]
+    drives = dot(inputs, weights.inputs) + weights.bias[None, None]
     return jax.lax.scan(step, carry, (inputs, drives, resets))
 
 
@@ -121,6 +141,7 @@ def _blame(
     cell: Cell,
     weights: SequenceWeights,
     stretch: Stretch,
+    scales: Array,
     share: Array,
     loss: Array,
     gradient: SequenceWeights,
@@ -143,7 +164,7 @@ def _blame(
     is_target = targets == jnp.arange(len(weights.bias))[None]
     d_logits = jnp.where(targets == NO_TARGET, 0, share * (jnp.exp(expected) - is_target))
     d_outputs = dot(d_logits, weights.output.T).reshape(stretch.outputs.shape)
-    inputs = weights.embedding[stretch.symbols]
+    inputs = weights.embedding[stretch.symbols] * scales
     given = stretch.carries, inputs, stretch.nets, d_outputs, stretch.resets
     d_carry, by_step = jax.lax.scan(step, d_carry, given, reverse=True)
     d_inputs, d_nets = map(rows, by_step)
@@ -151,7 +172,7 @@ def _blame(
     recalled = rows(jax.vmap(jax.vmap(cell.recall))(stretch.carries))
     d_cell = CellWeights(dot(rows(inputs).T, d_nets), dot(recalled.T, d_nets), d_nets.sum(0))
     gradient = SequenceWeights(
-        gradient.embedding.at[stretch.symbols.ravel()].add(d_inputs),
+        gradient.embedding.at[stretch.symbols.ravel()].add(d_inputs * rows(scales)),
         jax.tree.map(jnp.add, gradient.cell, d_cell),
         gradient.output + dot(outputs.T, d_logits),
         gradient.bias + d_logits.sum(0),

@@ -1,0 +1,2 @@
+# Predicting the number of a verb with an LSTM (Linzen, Dupoux & Goldberg 2016).
+name: agreement
