@@ -134,6 +134,7 @@ from .tasks.hypotheses import Hypotheses as Hypotheses
 from .tasks.hypotheses import read_hypotheses as read_hypotheses
 from .tasks.languages import formal_language as formal_language
 from .tasks.languages import language_names as language_names
+from .tasks.languages import sample_language as sample_language
 from .tasks.objects import read_objects as read_objects
 from .tasks.phases import read_phases as read_phases
 from .tasks.responses import find_data as find_data

@@ -1,10 +1,17 @@
 """The job that runs a learner of words, topics, sounds or strings."""
 
+import inspect
+from typing import Any
+
+from nevidence.analysis.evaluation import evaluate, prepare
 from nevidence.cli.config import Config, build, refuse_unread
 from nevidence.engine.learning import learn
-from nevidence.errors import InputError
+from nevidence.errors import InputError, listing
+from nevidence.learners.strings.base import StringModel
 from nevidence.report.files import Report
 from nevidence.report.learning import learning_report
+from nevidence.tasks.languages import choose_language
+from nevidence.tasks.strings import Strings
 
 
 def run_learn(config: Config) -> Report:
@@ -17,4 +24,29 @@ def run_learn(config: Config) -> Report:
     learner, data = build(config, "learner"), build(config, "task")
     if config["query"] is not None and isinstance(data, getattr(learner, "reads", ())):
         learner.encode_query(data, config["query"])  # A slip in it should not cost a long run.
-    return learning_report(learn(data, learner, **settings), config["query"])
+    options = _evaluation(config, data, learner)
+    learned = learn(data, learner, **settings)
+    evaluation = None if options is None else evaluate(learned, **options)
+    return learning_report(learned, config["query"], evaluation)
+
+
+def _evaluation(config: Config, data: Any, learner: Any) -> dict[str, Any] | None:
+    """The arguments of `evaluate`, checked before anything is learned. None, without a language."""
+    which, options = config["language"], config["evaluation"] or {}
+    if not (which or options or getattr(data, "language", None)):
+        return None
+    if not isinstance(learner, StringModel) or not isinstance(data, Strings):
+        raise InputError("language and evaluation need a learner that gives strings a probability.")
+    if which and not (
+        isinstance(which, dict) and {"name", "grammar", "reference"}.issuperset(which)
+    ):
+        raise InputError("Give language as {name:NAME}, {grammar:FILE} or {reference:FILE}.")
+    language = which and choose_language(
+        **which, data_dir=config["data_dir"], separator=data.separator
+    )
+    _, _, *accepted = inspect.signature(evaluate).parameters.values()
+    defaults = {each.name: each.default for each in accepted} | {"seed": config["seed"]}
+    if unknown := set(options) - set(defaults):
+        raise InputError(f"evaluation has no {listing(unknown)}, but {listing(defaults)}.")
+    prepare(data, config["seeds"], language, **defaults | options)
+    return {"language": language} | defaults | options

@@ -12,9 +12,19 @@ MAX_LINES = 200
 PRINTED_ROWS = 20
 
 
-def learning_report(learned: Learned, query: Any = None) -> Report:
-    """Each run's scores, their means, what was learned, and the objective over sweeps."""
+def learning_report(
+    learned: Learned, query: Any = None, evaluation: xr.Dataset | None = None
+) -> Report:
+    """Each run's scores, their means, what was learned, and the objective over sweeps.
+
+    Args:
+        learned: What `learn` returned.
+        query: What to ask every run.
+        evaluation: Further scores, from `evaluate`.
+    """
     results, tables = learned.results, learned.tables()
+    if evaluation is not None:
+        results = results.assign(evaluation.data_vars).assign_attrs(evaluation.attrs)
     final = results.isel(sweep=-1, drop=True) if "sweep" in results.dims else results
     runs = f", {len(learned):,} runs" if len(learned) > 1 else ""
     shown: list[str | pd.DataFrame] = [
@@ -29,7 +39,7 @@ def learning_report(learned: Learned, query: Any = None) -> Report:
         tables["scores"] = final.to_dataframe().reset_index()
         tables["results"] = quantities((str(k), float(v.mean()), None) for k, v in final.items())
         shown += [f"\nScores{', as means over the runs' if runs else ''}:"]
-        shown += [tables["results"][["quantity", "value"]]]
+        shown += [tables["results"][["quantity", "value"]], results.attrs.get("notes", "")]
     if query is not None:
         tables["predictions"] = learned.predict(query).to_dataframe().reset_index()
         shown += ["\nPredictions:", tables["predictions"]]
