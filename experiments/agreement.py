@@ -97,7 +97,7 @@ def run(
             source,
             f"\nChosen on {len(held):,} held-out sentences: rate {rate:g}, dropout {dropout:g}.",
             settings,
-            f"\nErrors, as means over {networks} seeds. Novel: annotated, and not also in training.",
+            f"\nMean errors over {networks} seeds. Novel: annotated, and not also in training.",
             summary.rename_axis(columns=None).reset_index(),
         ],
         tables={

@@ -71,10 +71,18 @@ def test_gradient_matches_differences_of_a_loss_in_numpy(cell):
 
     @jax.jit
     def ours(weights, batch, chance):
-        batch = batch._replace(starts=batch.starts[:15], lengths=batch.lengths[:15])
-        tape = through_time.blank_tape(cell, weights, 15, 20)
-        dropout = through_time.Dropout(chance, jnp.uint32([1, 2]))
-        return through_time.loss_and_gradient(cell, weights, batch, 1 / 13, dropout, tape)[:2]
+        def one(lengths):
+            some = batch._replace(starts=batch.starts[:15], lengths=lengths)
+            tape = through_time.blank_tape(cell, weights, 15, 20)
+            dropout = through_time.Dropout(chance, jnp.uint32([1, 2]))
+            return through_time.loss_and_gradient(cell, weights, some, 1 / 13, dropout, tape)[:2]
+
+        lengths = batch.lengths[:15]
+        if isinstance(cell, ne.LSTM):
+            return one(lengths)
+        # Beside a shorter minibatch, as on a GPU, where networks advance together.
+        both = jax.vmap(one)(jnp.stack([lengths.clip(max=1), lengths]))
+        return jax.tree.map(lambda leaf: leaf[1], both)
 
     def loss(weights):
         each = [
