@@ -222,7 +222,7 @@ class SequenceClassifier(SequenceNetwork):
         texts, rows = data.number(query)
         return padded(rows, len(data.alphabet)), {"string": texts, "label": data.classes}
 
-    def predict(self, state: Training, query: Padded) -> Float[Array, "string label"]:
+    def predict(self, state: Training, query: Padded) -> Float[Array, "string label"]:  # type: ignore[override]
         """Each class's probability. Strings of like length are read together."""
 
         def read(block: Padded) -> Array:
