@@ -49,9 +49,10 @@ def evaluate(
     - `total_precision`: the model's probability mass on the language. It is our reading of Kodner,
       Caplan & Yang's Total P.
     - `unseen_recall`, `longer_recall`: how often a string that training lacks, or one longer than
-      any there, gets at least its true probability / `tolerance`.
+      any there, gets at least its true probability / `tolerance`. Reference strings tell nothing
+      of the probability of one that they have only once, so for that anything above 0 will do.
     - `rejection`: how often an ungrammatical string gets at most the probability / `tolerance` of
-      the member that is one edit from it.
+      the member that is one edit from it. An impossible string always counts as rejected.
     - `agreement`: how often a novel string from another seed gets at least that seed's
       probability / `tolerance`. It needs several seeds.
 

@@ -124,9 +124,8 @@ class Examinee:
             group = [s for s, row in rows.items() if (len(s) < SHORT) == is_short and -1 not in row]
             if not group:
                 continue
-            query = self.learner.encode_strings(
-                self.data, Ragged.from_lists([*map(rows.get, group)])
-            )  # type: ignore[list-item]
+            numbered = Ragged.from_lists([rows[string] for string in group])
+            query = self.learner.encode_strings(self.data, numbered)
             values = np.asarray(_predict(self.learner, self.state, query))[: len(group)]
             if (wrong := ~(values < np.inf)).any():
                 raise LearningError(

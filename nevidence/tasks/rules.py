@@ -16,6 +16,7 @@ Body: TypeAlias = tuple[int | str, ...]
 
 MAX_MEAN_STEPS = 10_000
 MAX_NORMAL_RULES = 200_000
+LEAST_NOT_EMPTY = 1e-8
 
 
 class Rule(NamedTuple):
@@ -73,13 +74,20 @@ def normal_form(rules: Sequence[Rule], size: int, name: str) -> list[Rule]:
     silent = [rule for rule in rules if all(isinstance(symbol, int) for symbol in rule.body)]
     optional, empty = _ending(silent), _total(silent, size)
     speakers = [rule.head for rule in rules if any(isinstance(each, str) for each in rule.body)]
-    speaks = _reaches(_matrix(rules, size, lambda body: body))[:, speakers].any(1)
-    filled = np.where(speaks, np.maximum(1 - empty, 1e-15), 0)
+    speaks = _reaches(_matrix(rules, size, lambda body: body))[:, speakers].sum(1) > 0
+    filled = np.where(speaks, 1 - empty, 0)
+    if filled[speaks].min() < LEAST_NOT_EMPTY:  # Rounding would swamp it.
+        raise InputError(
+            f"{name}: a nonterminal derives anything but the empty string with a probability "
+            f"below {LEAST_NOT_EMPTY:g}. Give its empty rules less weight."
+        )
 
     def forms(symbol: int | str) -> list[tuple[Body, float]]:
         if isinstance(symbol, str) or symbol not in optional:
             return [((symbol,), 1.0)]
-        return [((), empty[symbol]), ((symbol,), filled[symbol])][: 1 + int(speaks[symbol])]
+        if not speaks[symbol]:
+            return [((), 1.0)]
+        return [((), empty[symbol]), ((symbol,), filled[symbol])]
 
     check_size(sum(2 ** sum(symbol in optional for symbol in rule.body) for rule in rules))
     units, others = [], defaultdict(list)
@@ -140,14 +148,15 @@ def _ending(rules: Sequence[Rule]) -> set[int]:
 
 def _total(rules: Sequence[Rule], size: int) -> Float[np.ndarray, " head"]:
     """Each nonterminal's probability of ending by these rules: the least fixed point."""
-    heads, chances = [rule.head for rule in rules], np.array([rule.chance for rule in rules])
+    heads = np.array([rule.head for rule in rules])
+    chances = np.array([rule.chance for rule in rules])
     # The last place holds a 1, which stands for the terminals and keeps every body non-empty.
     bodies = [[size, *(each for each in rule.body if isinstance(each, int))] for rule in rules]
     flat, starts = np.array([*itertools.chain(*bodies)]), np.cumsum([0, *map(len, bodies)])[:-1]
-    total, owners = np.zeros(size), np.array(heads)
+    total: np.ndarray = np.zeros(size)
     for _ in range(MAX_MEAN_STEPS if rules else 0):
         products = np.multiply.reduceat(np.append(total, 1)[flat], starts)
-        last, total = total, np.bincount(owners, chances * products, size)
+        last, total = total, np.bincount(heads, chances * products, size)
         if np.allclose(last, total, rtol=1e-15, atol=0):
             break
     return total

@@ -84,7 +84,11 @@ class Language(abc.ABC):
         return self.probability(strings) > 0
 
     def most_probable(self, count: int = 25, longest: int = 128) -> pd.Series:
-        """Probabilities by string. Of equals, the shorter and then the alphabetical come first."""
+        """Probabilities by string. Of equals, the shorter and then the alphabetical come first.
+
+        A grammar's are found by a beam search, which is exact unless over 2,000 prefixes of one
+        length are as probable as the last string.
+        """
         count = whole_number("count", count, 1, MAX_TOP)
         top = self.top(count, whole_number("longest", longest, 1, MAX_LENGTH))
         index = pd.Index([*map(self.separator.join, top)], name="string")
