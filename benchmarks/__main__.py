@@ -8,7 +8,7 @@ import jax
 from nevidence.engine.devices import cores
 
 SUITES = ["designs", "sweeps", "corpora", "bootstrap", "participants", "retrieval"]
-SUITES += ["iterated", "segmentation", "topics", "sounds"]
+SUITES += ["iterated", "segmentation", "topics", "sounds", "networks", "sequences", "ngrams"]
 
 
 def main() -> None:

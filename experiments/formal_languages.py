@@ -14,6 +14,9 @@ import pandas as pd
 import nevidence as ne
 
 LANGUAGES = ["Saffran", "Reber", "BerwickPilato", "AnBn", "Dyck", "AnBnCn"]
+ARTIFICIAL = ["Saffran", "Elman", "Reber", "Gomez12", "NewportAslin", "MorganNewport", "Braine66"]
+ARTIFICIAL += ["HudsonKamNewport60", "ReederNewportAslin", "BerwickPilato", "English"]
+STRICTER = ("top_f", "total_precision", "rejection")
 LEARNERS = {  # And how many seeds each gets.
     "memoriser": (ne.Memoriser(), 1),
     "trigram": (ne.Ngram(3, smoothing="none"), 1),
@@ -62,13 +65,38 @@ def run(
         for name, key in QUANTITIES.items()
         if key[:3] in means.index
     ]
+    trigram = trigram_scores(data_dir, max(sizes), seed)
+    rows += [(f"trigram_elman_{key}", trigram.loc["Elman", key], None) for key in STRICTER]
     last = means.xs(max(sizes), level="size").reset_index().sort_values("language", kind="stable")
     first = "Learners of simulated strings."
     first += "" if data_dir else " Give data_dir for BerwickPilato and the published scores."
     columns = ["language", "learner", *PANELS, "unseen_recall", "agreement"]
     shown = [first, f"\nFrom {max(sizes):,} strings:", last[columns], "", ne.quantities(rows)]
     tables = {"results": ne.quantities(rows), "scores": scores.reset_index()}
-    return ne.Report(shown, tables, figures={"formal_languages": draw(means, theirs, [*languages])})
+    figures = {"formal_languages": draw(means, theirs, [*languages])}
+    figures["trigram"] = draw_trigram(trigram, max(sizes))
+    return ne.Report(shown, tables | {"trigram": trigram.reset_index()}, figures=figures)
+
+
+def trigram_scores(data_dir: str | None, size: int, seed: int) -> pd.DataFrame:
+    """The trigram on every language of the published experiments that is at hand."""
+    rows = {}
+    for name in [each for each in ARTIFICIAL if each in ne.language_names(data_dir)]:
+        learned = ne.learn(
+            ne.formal_language(name, data_dir).sample(size, seed), LEARNERS["trigram"][0]
+        )
+        rows[name] = {key: each.item() for key, each in ne.evaluate(learned, seed=seed).items()}
+    return pd.DataFrame(rows).T[[*STRICTER]].rename_axis("language")
+
+
+def draw_trigram(scores: pd.DataFrame, size: int) -> Any:
+    with ne.figure(size=(8, 3.6)) as (fig, axes):
+        scores.rename(columns=PANELS).plot.bar(ax=axes, width=0.8)
+        axes.set_xticklabels(scores.index, rotation=30, ha="right")
+        axes.set(xlabel="", ylabel="Score", ylim=(0, 1.15))
+        axes.set_title(f"A trigram, from {size:,} simulated strings")
+        axes.legend(ncols=len(STRICTER), loc="upper left")
+    return fig
 
 
 def published(data_dir: str | None, names: list[str], sizes: Sequence[int]) -> dict[Any, float]:
