@@ -86,12 +86,7 @@ def run(data_dir: str | Path | None = None, rate: float = 0.1, seed: int = 0) ->
 
 
 def read(data_dir: str | Path, name: str, columns: list[str]) -> pd.DataFrame:
-    path = Path(data_dir).expanduser() / "feature_label_order" / name
-    try:
-        return pd.read_csv(path, usecols=columns)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise ne.InputError(f"data_dir: {path} cannot be read: {reason}.") from None
+    return ne.read_columns(ne.find_data(data_dir, f"feature_label_order/{name}"), columns)
 
 
 def train(items: pd.DataFrame, learner: ne.OnlineLearner) -> dict[str, pd.DataFrame]:

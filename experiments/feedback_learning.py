@@ -149,11 +149,7 @@ def run(
 
 
 def read(data_dir: str | Path, name: str, columns: list[str]) -> pd.DataFrame:
-    path = ne.find_data(data_dir, f"{FOLDER}/{name}")
-    try:
-        return pd.read_csv(path, usecols=columns)
-    except (OSError, ValueError) as error:
-        raise ne.InputError(f"data_dir: {path} cannot be read: {error}.") from None
+    return ne.read_columns(ne.find_data(data_dir, f"{FOLDER}/{name}"), columns)
 
 
 def sample(trials: pd.DataFrame, draws: int, seed: int) -> Any:

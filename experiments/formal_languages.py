@@ -103,7 +103,13 @@ def published(data_dir: str | None, names: list[str], sizes: Sequence[int]) -> d
     """Yang & Piantadosi's F, for the number of factors with the highest posterior."""
     if not (path := ne.find_data(data_dir, "formal_languages/yang_piantadosi_results.csv")):
         return {}
-    table = pd.read_csv(path).sort_values("log_posterior").groupby(["language", "tokens"]).last()
+    columns = ["language", "tokens", "precision", "recall", "log_posterior"]
+    table = (
+        ne.read_columns(path, columns)
+        .sort_values("log_posterior")
+        .groupby(["language", "tokens"])
+        .last()
+    )
     f = (2 * table.precision * table.recall / (table.precision + table.recall)).fillna(0)
     pairs = itertools.product(names, sizes)
     return {
@@ -127,7 +133,7 @@ def draw(means: pd.DataFrame, theirs: dict[Any, float], languages: list[str]) ->
                 axes.minorticks_off()
         for language, axes in zip(languages, panels[0], strict=True):
             points = {size: f for (name, size), f in theirs.items() if name == language}
-            label = "Yang & Piantadosi" if theirs else None
+            label = "Yang & Piantadosi" if theirs else "_none"
             axes.plot([*points], [*points.values()], "k*--", lw=1, label=label)
             axes.set_title(language)
         fig.supxlabel("Training strings (simulated)")

@@ -28,7 +28,11 @@ def run(
     def induce(name: str) -> dict[str, Any]:
         language, start = ne.formal_language(name, data_dir), time.perf_counter()
         learned = ne.learn(language.sample(size, seed), ne.GrammarInduction(), seed=seed)
-        row = {"language": language.name, "class": language.kind, "exact": language.exact}
+        row: dict[Any, Any] = {
+            "language": language.name,
+            "class": language.kind,
+            "exact": language.exact,
+        }
         row |= {"seconds": time.perf_counter() - start, "rules": learned.results.rules.item()}
         row |= {key: each.item() for key, each in ne.evaluate(learned, None, [*MEASURES]).items()}
         return row | {"grammar": "; ".join(learned.tables()["grammar"].rules)}

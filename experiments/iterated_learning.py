@@ -107,7 +107,11 @@ def agreement(history: xr.DataArray) -> np.ndarray:
 
 def people(path: Path) -> xr.DataArray:
     """Each chain's mean error, under the generation that made the copy."""
-    table = pd.read_csv(path).dropna(subset="error").eval("generation = generation + 1")
+    table = (
+        ne.read_columns(path, ["chain", "generation", "error"])
+        .dropna(subset="error")
+        .eval("generation = generation + 1")
+    )
     return table.groupby(["chain", "generation"])["error"].mean().to_xarray()
 
 

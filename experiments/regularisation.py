@@ -37,7 +37,11 @@ def run(data_dir: str | None = None, seed: int = 0, chains: int = 100_000) -> ne
     source = "Data: Vanessa Ferdinand's marbles."
     if path is None:
         source = "Simulated data, from beta-binomial samplers. Give data_dir to fit people's."
-    table = simulated(np.random.default_rng(seed)) if path is None else pd.read_csv(path)
+    table = (
+        simulated(np.random.default_rng(seed))
+        if path is None
+        else ne.read_columns(path, ["condition", "participant", "bag", "observed", "produced"])
+    )
     fits = {
         kind: ne.fit(ne.Frequencies(maximise=maximise), table, ["alpha"], by="condition", seed=seed)
         for kind, maximise in KINDS.items()

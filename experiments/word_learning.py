@@ -103,7 +103,7 @@ def run(data_dir: str | None = None, seed: int = 0, starts: int = 16) -> ne.Repo
 
 def read(path: Path) -> pd.DataFrame:
     shares = [column for column, _, _ in MATCHES.values()]
-    trials = pd.read_csv(path, usecols=["exp", "subids", "condition", *shares])
+    trials = ne.read_columns(path, ["exp", "subids", "condition", *shares])
     trials["condition"] = trials["condition"].replace(SPELLINGS)
     if trials.isna().any(axis=None) or set(trials["condition"]) != set(EXAMPLES):
         raise ne.InputError(f"{path}: it must have no gaps, and the conditions {[*EXAMPLES]}.")

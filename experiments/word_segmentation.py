@@ -7,6 +7,7 @@ expects each word to depend on the last does not need to.
 import itertools
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -55,7 +56,8 @@ def run(
         for score, value in column.items()
     ]
     if people := ne.find_data(data_dir, "segmentation_frank2010/FGGT-E1-corrected-data.csv"):
-        each = pd.read_csv(people).groupby(["sent.len", "subid"]).correct.mean().groupby("sent.len")
+        trials = ne.read_columns(people, ["sent.len", "subid", "correct"])
+        each = trials.groupby(["sent.len", "subid"]).correct.mean().groupby("sent.len")
         lengths["people"] = "length", each.mean().to_numpy()
         lengths["people_se"] = "length", each.sem().to_numpy()
         for one in xr.corr(lengths.choice.mean("listener"), lengths.people, "length"):
@@ -79,7 +81,7 @@ def simulated_speech(random: np.random.Generator) -> list[str]:
     successors = random.dirichlet(5 / np.arange(1, 101) / np.log(101), len(words))
     lines = []
     for _ in range(1500):
-        chosen = [random.integers(len(words))]
+        chosen = [int(random.integers(len(words)))]
         while random.random() < 0.7:
             chosen.append(random.choice(len(words), p=successors[chosen[-1]]))
         lines.append(" ".join(words[each] for each in chosen))
@@ -95,17 +97,19 @@ def sentence_lengths(random: np.random.Generator, listeners: int, sweeps: int) -
         for cut in range(1, len(word))
         if len(foil := left[-cut:] + right[: len(word) - cut]) == len(word)
     ]
-    learner, found = ne.UnigramSegmenter(sweeps=sweeps, temperature=np.array(TEMPERATURES)), []
+    learner, found = ne.UnigramSegmenter(sweeps=sweeps, temperature=jnp.array(TEMPERATURES)), []
     for length, listener in itertools.product(SENTENCE_LENGTHS, range(listeners)):
         order = np.cumsum(random.integers(1, 6, 600)) % 6
         lines = [" ".join(words[i] for i in each) for each in order.reshape(-1, length)]
         learned = ne.learn(ne.read_utterances(lines), learner, seed=listener, points=1)
-        strength = np.exp(learned.predict(dict.fromkeys(itertools.chain(*foils))).squeeze("seed"))
+        strength: Any = np.exp(
+            learned.predict(dict.fromkeys(itertools.chain(*foils))).squeeze("seed")
+        )
         word, foil = (strength.sel(word=[*each]).to_numpy() for each in zip(*foils, strict=True))
         choice = np.mean(word / (word + foil), axis=1)  # Luce's choice rule.
         # Sentences of one word have no inner boundary, and so no scores.
         found.append([choice, learned.results.token_f[:, 0] if length > 1 else np.nan * choice])
-    values = np.reshape(found, (len(SENTENCE_LENGTHS), listeners, 2, -1))
+    values: Any = np.reshape(found, (len(SENTENCE_LENGTHS), listeners, 2, -1))
     axes = "length", "listener", "temperature"
     return xr.Dataset(
         {"choice": (axes, values[:, :, 0]), "token_f": (axes, values[:, :, 1])},

@@ -138,6 +138,7 @@ from .tasks.languages import sample_language as sample_language
 from .tasks.objects import read_objects as read_objects
 from .tasks.phases import read_phases as read_phases
 from .tasks.responses import find_data as find_data
+from .tasks.responses import read_columns as read_columns
 from .tasks.sounds import read_sounds as read_sounds
 from .tasks.starts import read_function as read_function
 from .tasks.starts import read_tallies as read_tallies

@@ -8,9 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-LIBRARIES = (
-    "equinox hydra jax matplotlib.figure numpyro optax pyarrow scipy.stats xarray"
-)
+LIBRARIES = "equinox hydra jax matplotlib.figure numpyro optax pyarrow scipy.stats xarray"
 
 
 def run(arguments, folder, environment):

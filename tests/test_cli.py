@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,9 +65,20 @@ def test_errors_name_the_cause_and_leave_no_result(cli, tmp_path, arguments, mes
     assert not list(tmp_path.glob("out/[!.]*"))
 
 
-def test_help_lists_every_part(python):
-    text = python("-m", "nevidence", "--help").stdout
-    assert all(path.stem in text for path in ROOT.glob("conf/[!h]*/*.yaml"))
+def test_help_has_a_line_on_every_part(python, tmp_path):
+    (tmp_path / "mine/learner").mkdir(parents=True)
+    (tmp_path / "mine/learner/own.yaml").write_text("# It costs $5.\n_target_: parts.Own\n")
+    text = python("-m", "nevidence", "--config-dir", "mine", "--help").stdout
+    assert re.search(r"own +It costs \$5", text)
+    for path in ROOT.glob("conf/[!h]*/*.yaml"):
+        assert re.search(rf"^  {path.stem}  +\S.{{9}}", text, re.MULTILINE), path
+
+
+def test_a_sweep_of_experiments_writes_one_page(cli, tmp_path):
+    cli("-m", "experiment=feature_label_order,forgetting", "data_dir=null,absent", fails=True)
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert page.count("<img") == len([*tmp_path.glob("out/*/*.png")]) >= 2
+    assert page.count("<th>ours</th>") == page.count("It failed: data_dir") == 2
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/[lr]*/*.yaml")), ids=lambda path: path.stem)

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import nevidence as ne
-from nevidence.engine import devices
+from nevidence.engine import devices, runs
 
 
 @dataclasses.dataclass
@@ -55,6 +55,30 @@ def test_runs_are_independent_and_unmoved_by_batches_and_pauses(monkeypatch):
     table = few.tables()["places"]
     assert list(table) == ["seed", "place"]
     np.testing.assert_array_equal(table.query("seed == 3").place, few[3].state)
+
+
+@pytest.mark.parametrize("steps", [1, 5, 8])
+def test_an_interrupted_run_resumes(monkeypatch, tmp_path, steps):
+    monkeypatch.setattr(devices, "chunk_bytes", lambda: 24)
+    monkeypatch.setattr(devices, "workers", lambda: 1)
+    parts, real, calls = (Origin(), Walk(2.0, sweeps=12)), runs._advance, []
+    settings = {"seeds": 5, "points": 3, "checkpoint": tmp_path / "saved", "checkpoint_seconds": 0}
+    whole = ne.learn(*parts, seeds=5, points=3)
+
+    def advance(*arguments):
+        calls.append(None)
+        if len(calls) == steps + 1:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(runs, "_advance", advance)
+    with pytest.raises(KeyboardInterrupt):
+        ne.learn(*parts, **settings)
+    resumed = ne.learn(*parts, **settings)
+    assert len(calls) == 3 * 3 + 1
+    xr.testing.assert_identical(resumed.results, whole.results)
+    np.testing.assert_array_equal(resumed.states, whole.states)
+    assert not (tmp_path / "saved").exists()
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,7 @@ def test_command_line_and_page(cli, tmp_path):
         assert "<td>&lt;img src=x&gt;</td>" in shown
 
 
+@pytest.mark.slow
 def test_broeker_ramscar(cli, tmp_path):
     cli("experiment=multiverse")
     results = pd.read_csv(tmp_path / "out/results.csv", index_col="quantity")

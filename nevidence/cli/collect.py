@@ -12,9 +12,12 @@ import xarray as xr
 from scipy.io import netcdf_file
 
 from nevidence.cli import runtime
+from nevidence.cli.catalogue import summary
+from nevidence.cli.main import bundled
 from nevidence.cli.sweep_callback import JOURNAL
-from nevidence.cli.sweep_folder import SUPERSEDED, supersede, supersede_others
+from nevidence.cli.sweep_folder import SUPERSEDED, read_record, supersede, supersede_others
 from nevidence.report.files import RECORD, Report, as_csv
+from nevidence.report.reproduction import Reproduced, reproduction_page
 from nevidence.report.style import render
 from nevidence.report.sweeps import sweep_figure
 
@@ -45,6 +48,8 @@ def collect(sweep: Path) -> str | None:
         shown = table[table["critical"]] if table["critical"].any() else table
         labels = {key: shown[key].map("{:g}".format) for key in keys.select_dtypes("float")}
         report.shown = [*report.shown, shown.assign(**labels)[[*keys, "item", *VARIABLES[:3]]]]
+    if experiments := [*filter(None, map(_reproduced, jobs))]:
+        report.files["report.html"] = reproduction_page(experiments)
     if failed:
         report.tables["failures"] = pd.DataFrame(
             {"job": j["number"], "overrides": " ".join(j["overrides"]), "error": j["error"]}
@@ -60,6 +65,15 @@ def collect(sweep: Path) -> str | None:
     lines = [f"  #{j['number']} {' '.join(j['overrides'])}: {j['error']}" for j in failed]
     summary = f"Error: {len(failed):,} of {len(jobs):,} jobs failed, as failures.csv lists:"
     return "\n".join([summary, *lines[:MAX_FAILURES_SHOWN]]) if failed else None
+
+
+def _reproduced(job: dict[str, Any]) -> Reproduced | None:
+    name = dict(each.partition("=")[::2] for each in job["overrides"]).get("experiment")
+    if not (config := bundled("conf") / f"experiment/{name}.yaml").is_file():
+        return None
+    folder, settings = Path(job["folder"]), " ".join(job["overrides"])
+    files = [] if job["error"] else [folder / each for each in read_record(folder)["files"]]
+    return Reproduced(str(name), f"{summary(config)} ({settings})", files, job["error"])
 
 
 def _swept(jobs: list[dict[str, Any]]) -> pd.DataFrame:

@@ -23,7 +23,7 @@ SCHEDULE = ("seeds", "seed", "order", "epochs", "per_seed", "curve")
 KEYS = (*PARTS, *SCHEDULE, "experiment", "multiverse", "data_dir", "objective", "job")
 JOB_KEYS = {
     "fit": ("model", "responses", "free", "ranges", "method", "by", "pooled", "missing", "options"),
-    "learn": ("query", "points", "language", "evaluation"),
+    "learn": ("query", "points", "language", "evaluation", "checkpoint_seconds"),
     "iterated": ("chains", "generations", "bottleneck", "maximise", "keep"),
     "corpus": (
         "action",

@@ -22,12 +22,11 @@ ACTIONS = {  # And the optional keys that each reads.
     "expect": ("watch", "curve"),
     "score": ("weights", "cue_vectors"),
 }
-CHECKPOINTS = ".checkpoints"
 MAX_STORED_ACTIVATIONS = 50_000_000
 ROWS_SHOWN = 10
 
 
-def run_corpus(config: Config, folder: Path) -> Report:
+def run_corpus(config: Config, checkpoint: Path) -> Report:
     if (action := str(config["action"])) not in ACTIONS:
         raise InputError(f"action must be one of {listing(ACTIONS)}, not {action!r}.")
     for key in "csv", "errors":
@@ -46,7 +45,7 @@ def run_corpus(config: Config, folder: Path) -> Report:
         from nevidence.analysis.equilibrium import equilibrium
 
         return _weights(config, events, equilibrium(events), Report())
-    return _train(config, events, folder)
+    return _train(config, events, checkpoint)
 
 
 def _events(config: Config) -> Events:
@@ -64,7 +63,7 @@ def _events(config: Config) -> Events:
     return task
 
 
-def _train(config: Config, events: Events, folder: Path) -> Report:
+def _train(config: Config, events: Events, checkpoint: Path) -> Report:
     keys = "weights", "cue_vectors", "outcome_vectors", "order", "epochs", "seed"
     learner, shared, report = build(config, "learner"), {k: config[k] for k in keys}, Report()
     if config["watch"] or config["errors"]:
@@ -76,7 +75,7 @@ def _train(config: Config, events: Events, folder: Path) -> Report:
             trace(events, learner, _watch(config), errors=config["errors"], **shared),
         )
     saving = {
-        "checkpoint": folder / CHECKPOINTS,
+        "checkpoint": checkpoint,
         "checkpoint_seconds": config["checkpoint_seconds"],
     }
     return _weights(

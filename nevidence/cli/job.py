@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import inspect
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
@@ -9,17 +10,20 @@ from typing import TypeAlias
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
+from jax.errors import JaxRuntimeError
 from omegaconf import DictConfig
 
 from nevidence.cli import runtime
 from nevidence.cli.config import Config, find_user_modules, resolve
 from nevidence.cli.sweep_folder import SweepJob
+from nevidence.engine.checkpoint import kept_checkpoints
 from nevidence.errors import InputError, NevidenceError
 from nevidence.report.files import Report
 
 Result: TypeAlias = Report | Exception
 
-PLAIN_JOBS = ("multiverse", "phased", "fit", "learn", "iterated")
+JOBS = ("simulation", "experiment", "multiverse", "corpus", "phased", "fit", "learn", "iterated")
+CHECKPOINTS = ".checkpoints"
 
 
 def run_hydra_job(config: DictConfig) -> float | None:
@@ -55,23 +59,27 @@ def kind(config: Config) -> str:
 
 
 def run(config: Config, overrides: list[str], folder: Path, quiet: bool = False) -> Report:
-    """Each kind of job imports only what it needs."""
-    if kind(config) == "experiment":
-        from nevidence.cli.experiment import run_experiment
+    """Each kind of job has a module, which imports only what it needs, with a function `run_KIND`.
 
-        return run_experiment(config, overrides)
-    if kind(config) == "corpus":
-        from nevidence.cli.corpus import run_corpus
-
-        return run_corpus(config, folder)
-    if kind(config) in PLAIN_JOBS:
-        module = importlib.import_module(f"nevidence.cli.{kind(config)}")
-        return getattr(module, f"run_{kind(config)}")(config)
-    if kind(config) != "simulation":
+    That takes the config, and whichever of `overrides`, `checkpoint` and `quiet` it names.
+    """
+    if kind(config) not in JOBS:
         raise InputError(f"job follows from the task, and cannot be {kind(config)!r}.")
-    from nevidence.cli.simulation import run_simulation
-
-    return run_simulation(config, quiet)
+    module = importlib.import_module(f"nevidence.cli.{kind(config)}")
+    function = getattr(module, f"run_{kind(config)}")
+    offered = {"overrides": overrides, "checkpoint": folder / CHECKPOINTS, "quiet": quiet}
+    wanted = offered.keys() & inspect.signature(function).parameters
+    try:
+        with kept_checkpoints() as remove:
+            report = function(config, **{name: offered[name] for name in wanted})
+    except (MemoryError, JaxRuntimeError) as error:
+        if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
+            raise InputError(
+                "This job ran out of memory. Give it less data, or fewer runs."
+            ) from None
+        raise
+    report.afterwards = remove
+    return report
 
 
 def fuse(jobs: Sequence[SweepJob]) -> list[list[SweepJob]]:

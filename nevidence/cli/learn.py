@@ -1,6 +1,7 @@
 """The job that runs a learner of words, topics, sounds or strings."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
 from nevidence.analysis.evaluation import evaluate, prepare
@@ -14,18 +15,18 @@ from nevidence.tasks.languages import choose_language
 from nevidence.tasks.strings import Strings
 
 
-def run_learn(config: Config) -> Report:
+def run_learn(config: Config, checkpoint: Path) -> Report:
     unread = dict.fromkeys(["order", "per_seed"], "each seed is a run of its own")
     refuse_unread(config, unread | {"epochs": "set learner.sweeps", "curve": "set points"})
     for part in "representation", "readout":
         if config[part]:
             raise InputError(f"{part} does not apply to this task, which the learner reads itself.")
-    settings = {key: config[key] for key in ("seeds", "seed", "points")}
+    settings = {key: config[key] for key in ("seeds", "seed", "points", "checkpoint_seconds")}
     learner, data = build(config, "learner"), build(config, "task")
     if config["query"] is not None and isinstance(data, getattr(learner, "reads", ())):
         learner.encode_query(data, config["query"])  # A slip in it should not cost a long run.
     options = _evaluation(config, data, learner)
-    learned = learn(data, learner, **settings)
+    learned = learn(data, learner, checkpoint=checkpoint, **settings)
     evaluation = None if options is None else evaluate(learned, **options)
     return learning_report(learned, config["query"], evaluation)
 

@@ -1,5 +1,6 @@
 """The `nevidence` command."""
 
+import argparse
 import gc
 import os
 import sys
@@ -8,7 +9,9 @@ from pathlib import Path
 import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import OverrideParseException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
+
+from nevidence.cli.catalogue import catalogue
 
 
 def bundled(name: str) -> Path:
@@ -29,12 +32,21 @@ def main() -> None:
     gc.set_threshold(200_000, 50, 100)  # Imports and tracing make objects that stay.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     sys.argv[1:] = map(_quote_path, sys.argv[1:])
+    OmegaConf.register_new_resolver("catalogue", _catalogue, replace=True)
     try:
         hydra.main(str(bundled("conf")), "config", version_base="1.3")(app)()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
     gc.freeze()  # Spares the last collection, at exit.
+
+
+def _catalogue() -> str:
+    """For the help text, in which a dollar sign is doubled."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config-dir", "-cd", type=Path)
+    own = parser.parse_known_args()[0].config_dir
+    return catalogue([bundled("conf"), *filter(None, [own])]).replace("$", "$$")
 
 
 def _quote_path(argument: str) -> str:

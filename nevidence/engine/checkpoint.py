@@ -1,17 +1,49 @@
 """Saved arrays that let a long run go on after it is killed."""
 
 import contextlib
+import contextvars
+import hashlib
 import os
 import shutil
 import time
 import zipfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from nevidence.errors import InputError
 from nevidence.tasks.tables import PathLike
+
+_KEPT: contextvars.ContextVar[list["Checkpoint"] | None] = contextvars.ContextVar(
+    "kept", default=None
+)
+
+
+@contextlib.contextmanager
+def kept_checkpoints() -> Iterator[Callable[[], object]]:
+    """Keep finished runs' checkpoints until their results are safe. Yields what removes them."""
+    kept: list[Checkpoint] = []
+    token = _KEPT.set(kept)
+
+    def remove() -> None:
+        for each in kept:
+            each.remove()
+
+    try:
+        yield remove
+    finally:
+        _KEPT.reset(token)
+
+
+def digest(about: object, arrays: Any) -> str:
+    """A fingerprint of some settings, and of a pytree's leaves."""
+    found = hashlib.sha256(repr(about).encode())
+    for leaf in jax.tree.leaves(arrays):
+        found.update(np.asarray(leaf).tobytes() if hasattr(leaf, "dtype") else repr(leaf).encode())
+    return found.hexdigest()
 
 
 class Checkpoint:
@@ -57,7 +89,9 @@ class Checkpoint:
                 path.unlink(missing_ok=True)
 
     def remove(self) -> None:
-        if self.folder is not None:
+        if (kept := _KEPT.get()) is not None:
+            kept.append(self)
+        elif self.folder is not None:
             shutil.rmtree(self.folder, ignore_errors=True)
             with contextlib.suppress(OSError):  # Another run's checkpoints are there.
                 self.folder.parent.rmdir()

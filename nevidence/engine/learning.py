@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from nevidence.engine.checkpoint import Checkpoint, digest
+from nevidence.engine.devices import workers
 from nevidence.engine.runs import device_for, predict_all, run_all
 from nevidence.engine.sweep import Sweep, grid
 from nevidence.errors import InputError, LearningError, whole_number
 from nevidence.learners.structure import IterativeLearner, StructureLearner
+from nevidence.tasks.tables import PathLike
 
 MAX_RUNS = 1_000_000
 
@@ -85,7 +88,14 @@ class Learned:
 
 
 def learn(
-    data: Any, learner: StructureLearner, *, seeds: int = 1, seed: int = 0, points: int = 20
+    data: Any,
+    learner: StructureLearner,
+    *,
+    seeds: int = 1,
+    seed: int = 0,
+    points: int = 20,
+    checkpoint: PathLike | None = None,
+    checkpoint_seconds: float = 30,
 ) -> Learned:
     """Run a learner of words, topics, sounds or strings on its data.
 
@@ -95,6 +105,8 @@ def learn(
         seeds: Independent runs at each setting: a sampler's chains, or a network's starts.
         seed: The base seed. Run i depends on this and on i, and on nothing else.
         points: How often to record the objective of a learner that works in sweeps.
+        checkpoint: A folder for checkpoints. The same call then resumes a run that was killed.
+        checkpoint_seconds: The least time between checkpoints, which are made at the `points`.
 
     Raises:
         InputError: A setting is wrong, or the learner cannot read the data.
@@ -112,15 +124,20 @@ def learn(
     sweeps = int(learner.sweeps) if isinstance(learner, IterativeLearner) else 0
     stops = np.unique(np.arange(1, points + 1) * sweeps // points)
     stops, axes, encoded = stops[stops > 0], axes | {"seed": np.arange(seeds)}, learner.encode(data)
+    about = jax.tree.structure((learner, encoded)), jax.__version__, workers(), seeds, seed
+    name = digest(about, (learner, encoded, stops)) if checkpoint else ""
+    saved = Checkpoint(checkpoint, name, checkpoint_seconds)
     with device_for(type(learner)):
-        states, values = run_all(learners, encoded, seeds, seed, stops)
+        states, values = run_all(learners, encoded, seeds, seed, stops, saved)
+    saved.remove()
     trace = {}
     if isinstance(learner, IterativeLearner):
         trace[learner.objective_name] = _labelled(values, axes | {"sweep": stops})
     learned = Learned(data, encoded, states, learners, axes, trace)
     for one, state in learned:
         if (larger := learner.enlarged(state)) is not None:
-            return learn(data, larger, seeds=seeds, seed=seed, points=points)
+            saving: Any = {"checkpoint": checkpoint, "checkpoint_seconds": checkpoint_seconds}
+            return learn(data, larger, seeds=seeds, seed=seed, points=points, **saving)
         if failure := one.failure(state, data):
             raise LearningError(f"{grid(one)[0].describe(0)}: {failure}.")
     return learned

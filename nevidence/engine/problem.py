@@ -1,15 +1,14 @@
 """A learner, events and starting weights, checked and lined up by name."""
 
 import functools
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from nevidence.engine.checkpoint import digest
 from nevidence.engine.linear_pass import Vectors
 from nevidence.engine.passes import Matrix
 from nevidence.engine.stability import STABLE, diverges
@@ -120,12 +119,7 @@ class Problem:
 
     def fingerprint(self, *more: Any) -> str:
         about = self.events.digest, self.description, type(self.learner).__module__, more
-        digest = hashlib.sha256(repr((about, self.dtype)).encode())
-        for leaf in jax.tree.leaves((self.learner, self.initial, self.vectors)):
-            digest.update(
-                np.ascontiguousarray(leaf).data if hasattr(leaf, "dtype") else repr(leaf).encode()
-            )
-        return digest.hexdigest()
+        return digest((about, self.dtype), (self.learner, self.initial, self.vectors))
 
     @functools.cached_property
     def _gains(self) -> tuple[float, float, float]:

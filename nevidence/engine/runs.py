@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
 from nevidence.engine import devices
+from nevidence.engine.checkpoint import Checkpoint
 from nevidence.engine.ordering import seed_keys
 from nevidence.engine.sweep import Sweep
 from nevidence.errors import InputError, LearningError
@@ -51,7 +52,12 @@ def device_for(kind: Any) -> contextlib.AbstractContextManager[Any]:
 
 
 def run_all(
-    learners: Sweep, encoded: Any, seeds: int, seed: int, stops: Int[np.ndarray, " point"]
+    learners: Sweep,
+    encoded: Any,
+    seeds: int,
+    seed: int,
+    stops: Int[np.ndarray, " point"],
+    saved: Checkpoint,
 ) -> tuple[Any, Float[np.ndarray, "run point"]]:
     """Each run's last state, and its objective after each number of sweeps in `stops`.
 
@@ -66,7 +72,7 @@ def run_all(
         return Runs(some, index.astype(np.uint32), np.uint32(seed))  # type: ignore[arg-type]
 
     batches, lanes = [*map(batch, range(0, total, size))], devices.workers()
-    spans = [*itertools.pairwise([0, *map(int, stops)])] or [None]
+    spans: list[Any] = [*itertools.pairwise([0, *map(int, stops)])] if len(stops) else [None]
     states: list[Any] = [None] * len(batches)
     trace = np.zeros((len(batches), size, len(stops)))
 
@@ -89,8 +95,19 @@ def run_all(
         for first in range(0, len(batches), lanes)
         for point in range(len(spans))
     ]
-    for tasks in progress(rounds, len(rounds), "Learning"):
+    done = 0
+    if found := saved.load("runs"):
+        done, trace[:] = int(found["done"]), found["trace"]
+        begun = 1 + rounds[done - 1][-1][0]
+        structure: Any = jax.tree.structure([_start.eval_shape(batches[0], encoded)] * begun)
+        states[:begun] = structure.unflatten(found[f"leaf{i}"] for i in range(structure.num_leaves))
+    for count, tasks in enumerate(
+        progress(rounds[done:], len(rounds) - done, "Learning"), done + 1
+    ):
         list(devices.in_parallel(step, tasks, None if len(tasks) > 1 else 1))
+        if saved.is_due():
+            leaves = {f"leaf{i}": leaf for i, leaf in enumerate(jax.tree.leaves(states))}
+            saved.save("runs", done=count, trace=trace, **leaves)
     together = jax.tree.map(lambda *parts: np.concatenate(parts)[:total], *states)
     return together, trace.reshape(len(batches) * size, -1)[:total]
 

@@ -30,8 +30,8 @@ class Learner(eqx.Module):
     __hash__ = object.__hash__  # Arrays have no hash, and `jax.jit(learner.step)` needs one.
 
     @abc.abstractmethod
-    def predict(self, state: Any, cues: Cues) -> Outcomes:
-        """One value per outcome."""
+    def predict(self, state: Any, cues: Any) -> Outcomes:
+        """One value per outcome, given a vector of cues."""
 
 
 class OnlineLearner(Learner):

@@ -38,6 +38,7 @@ class Report:
         datasets: Written as NAME.nc.
         figures: Written as NAME.png and NAME.pdf.
         files: Other files by their full name: text, bytes, or a function that writes to a path.
+        afterwards: Called once all are written, to remove what only a failed run would need.
     """
 
     shown: Sequence[str | pd.DataFrame] = ()
@@ -45,6 +46,7 @@ class Report:
     datasets: dict[str, xr.Dataset] = field(default_factory=dict)
     figures: dict[str, "Figure"] = field(default_factory=dict)
     files: dict[str, str | bytes | Writer] = field(default_factory=dict)
+    afterwards: Callable[[], object] = lambda: None
 
     def __str__(self) -> str:
         return "\n".join(part if isinstance(part, str) else as_text(part) for part in self.shown)
@@ -68,11 +70,12 @@ class Report:
             files |= {f"{name}.{kind}": render(figure, kind) for kind in ("png", "pdf")}
         files |= self.files
         write_together(folder, files)
+        self.afterwards()
         return [*files]
 
 
 def quantities(
-    rows: Iterable[tuple[str, Any, Any]] | Mapping[str, Any],
+    rows: Iterable[Sequence[Any]] | Mapping[str, Any],
     references: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """The table of results.csv, with the columns `quantity`, `value` and `reference`.

@@ -3,6 +3,7 @@
 import base64
 import html
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
@@ -32,7 +33,9 @@ class Download(NamedTuple):
     table: pd.DataFrame
 
 
-Block: TypeAlias = str | Heading | Download | pd.DataFrame | Figure
+Block: TypeAlias = (
+    str | Heading | Download | pd.DataFrame | Figure | Path
+)  # A path is that of a PNG.
 
 
 def page(title: str, blocks: Iterable[Block]) -> str:
@@ -46,8 +49,9 @@ def page(title: str, blocks: Iterable[Block]) -> str:
             body.append(f'<p><a download="{name}" href="{link}">Download {name}</a></p>')
         elif isinstance(block, pd.DataFrame):
             body.append(block.to_html(index=False, border=0, na_rep="", float_format=rounded))
-        elif isinstance(block, Figure):
-            source = _inline("image/png", render(block, "png"))
+        elif isinstance(block, Figure | Path):
+            image = block.read_bytes() if isinstance(block, Path) else render(block, "png")
+            source = _inline("image/png", image)
             body.append(f'<img alt="{html.escape(alternative)}" src="{source}">')
         else:
             body.append(f"<p>{html.escape(block)}</p>")

@@ -88,11 +88,24 @@ def read_responses(source: "TableSource | Responses", required: Sequence[str]) -
     rows = read_table(source, required, MAX_ROWS)
     name = str(source) if isinstance(source, str | os.PathLike) else "The DataFrame"
     if not rows:
-        raise InputError(f"{name} has no responses.")
+        raise InputError(f"{name} has a header, but no rows.")
     if next(iter(rows[-1].cells.values())).lower() in TOTALS:
         raise InputError(f"{rows[-1].place}: this looks like a row of totals. Remove it.")
     cells = pd.DataFrame([row.cells for row in rows], dtype=object)
     return Responses(name, cells, np.array([row.place for row in rows], object))
+
+
+def read_columns(source: TableSource, columns: Sequence[str]) -> pd.DataFrame:
+    """Some columns of a table, however it was saved: as numbers where most cells are numbers."""
+    table, found = read_responses(source, [name.lower() for name in columns]), {}
+    for name in columns:
+        text, given = pd.Series(table.text(name), dtype=object), ~table.is_missing([name.lower()])
+        numbers = pd.to_numeric(text[given].str.replace(",", "."), errors="coerce")
+        if numbers.notna().mean() > 0.5:
+            text = pd.Series(table.select(given).numbers(name), numbers.index).reindex(text.index)
+            text = text.astype(int) if (text % 1 == 0).all() else text
+        found[name] = text.where(given)
+    return pd.DataFrame(found)
 
 
 def find_data(data_dir: PathLike | None, name: str) -> Path | None:

@@ -15,6 +15,10 @@ template: |
     nevidence task=text task.path=corpus.txt learner.rate=0.01
   Run a conditioning design in calmr's notation:
     nevidence task=phased task.path=phases.csv learner=rescorla_wagner
+  Segment utterances, find topics, or learn a language:
+    nevidence task=utterances task.path=speech.txt
+    nevidence task=documents task.path=news.txt
+    nevidence task=language task.name=Dyck learner=grammar_induction
   Fit a table of responses (columns: item, yes, trials):
     nevidence model=judgements responses=responses.csv free=[rate,lapse]
   Sweep:
@@ -26,7 +30,7 @@ template: |
   order is shuffle_events, shuffle_items, given or replacement.
 
   == Parts (choose with group=option) ==
-  $APP_CONFIG_GROUPS
+  ${catalogue:}
   == Settings (change with key=value) ==
   $CONFIG
   ${hydra.help.footer}

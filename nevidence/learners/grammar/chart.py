@@ -134,7 +134,9 @@ def outside(rules: Rules, chart: Chart, found: Inside, weights: Float[Array, " s
         splits, row = jnp.asarray(chart.splits)[block], len(singles) + BLOCK * block
         own = jax.lax.dynamic_slice_in_dim(found.scales, row, BLOCK)[:, None]
         shares = jnp.exp(jnp.minimum(found.scales[splits].sum(0) - own, 50))
-        back = jax.vjp(lambda *x: _combine(*x, shares), rules, found.values[splits])[1]
+        back = jax.vjp(
+            lambda own, parts: _combine(own, parts, shares), rules, found.values[splits]
+        )[1]
         more, parts = back(jax.lax.dynamic_slice_in_dim(slopes, row, BLOCK)[:, : len(rules) - 1])
         return slopes.at[splits].add(parts), gradient + more
 

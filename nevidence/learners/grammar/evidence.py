@@ -77,7 +77,7 @@ def gather(data: Strings, terminals: int, substrings: int) -> Evidence:
     )
     log_noise = LOG_NOISE - strings.sizes * np.log(np.where(is_length, 2, 2 * len(data.alphabet)))
     columns = [*read.values(), *unread[lengths]], log_noise, is_length
-    return Evidence(
+    return Evidence(  # type: ignore[call-arg]
         chart,
         *(pad(each, len(chart.wholes), dtype=float_type()) for each in columns),
         np.asarray(unread[longest + 1 :].sum(), float_type()),  # type: ignore[misc]

@@ -43,7 +43,7 @@ class Segmenter(StructureLearner):
             return {}
         both = state.boundaries[: len(data.stream)], data.truth
         spans = [set(_spans(each, data)) for each in both]
-        sets = {
+        sets: dict[str, list[set[Any]]] = {
             "token": spans,
             "boundary": [set(np.flatnonzero(each & ~data.is_fixed).tolist()) for each in both],
             "lexicon": [{data.text[start:stop] for start, stop in each} for each in spans],
@@ -60,7 +60,7 @@ class Segmenter(StructureLearner):
         spans = _spans(state.boundaries[: len(data.stream)], data)
         counts = Counter(data.text[start:stop] for start, stop in spans)
         spelled = {piece: data.spell(piece) for piece in counts}
-        between, lines = " | " if data.separator.isspace() else " ", []
+        between, lines = " | " if data.separator.isspace() else " ", list[list[str]]()
         for start, stop in spans:
             if ord(data.text[start - 1]) == EDGE:
                 lines.append([])
@@ -86,7 +86,7 @@ class Candidates(NamedTuple):
     length: UInt32[Array, " word"]
     alphabet: Float[Array, ""]
 
-    def count(self, counts: Array, boundaries: Boundaries) -> Array:
+    def look_up(self, counts: Array, boundaries: Boundaries) -> Array:
         is_word = boundaries[self.start] & (self.start > 0)
         is_word &= following(boundaries)[self.start] == self.start + self.length
         return jnp.where(self.number == UNIQUE, is_word, counts[self.number])
@@ -202,7 +202,7 @@ def walk(
         now = was != (verdict != 0)
         return passed(now, *cursor), put(boundaries, cursor[2], now), counts
 
-    first = (jnp.uint32(0), jnp.uint32(0), jnp.uint32(1)), boundaries, counts
+    first: Any = (jnp.uint32(0), jnp.uint32(0), jnp.uint32(1)), boundaries, counts
     return jax.lax.while_loop(lambda carry: carry[0][2] < index.size, to_next_flip, first)[1:]
 
 

@@ -100,7 +100,7 @@ class BigramSegmenter(base.LexicalSegmenter):
         return total + seating.all_tables * log_pair - lexicon
 
     def predict(self, state: Bigrams, query: base.Candidates) -> Float[Array, " word"]:
-        known = jnp.log(query.count(state.seating.tables, state.boundaries))
+        known = jnp.log(query.look_up(state.seating.tables, state.boundaries))
         new = self._log_new(query.length, query.alphabet)
         return jnp.logaddexp(known, new) - jnp.log(state.seating.all_tables + self.concentration)
 

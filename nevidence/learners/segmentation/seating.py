@@ -110,7 +110,11 @@ class Franchise:
         Returns the log probability of the customers that come less that of those that go, each
         given the others present at the time, and the flags of `Seating.after`.
         """
-        odds, log_part, flags = jnp.ones((), self.new.dtype), 0.0, jnp.uint32(0)
+        odds, log_part, flags = (
+            jnp.ones_like(self.new[0]),
+            jnp.zeros_like(self.new[0]),
+            jnp.uint32(0),
+        )
         made: list[tuple[Customer, int, Array]] = []
 
         def now(table: Array, pair: Customer, field: str, less: Any = 0) -> Array:

@@ -106,4 +106,4 @@ def index_substrings(data: Utterances, pairs: bool) -> Substrings:
         numbers,
         *np.array([len(data), len(data.alphabet)], float_type()),
     )
-    return Substrings(*fields, bucket(counters, 2**15), bucket(int(np.diff(edges).max()), 128))  # type: ignore[misc]
+    return Substrings(*fields, bucket(counters, 2**15), bucket(int(np.diff(edges).max()), 128))  # type: ignore[call-arg]

@@ -69,7 +69,7 @@ class UnigramSegmenter(base.LexicalSegmenter):
         return words + ends - 2 * gammaln(half) - base.log_rising(jnp.log(2 * half), state.tokens)
 
     def predict(self, state: Lexicon, query: base.Candidates) -> Float[Array, " word"]:
-        known = jnp.log(query.count(state.counts, state.boundaries))
+        known = jnp.log(query.look_up(state.counts, state.boundaries))
         new = self._log_new(query.length, query.alphabet)
         return jnp.logaddexp(known, new) - jnp.log(state.tokens + self.concentration)
 
