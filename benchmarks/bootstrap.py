@@ -1,10 +1,8 @@
 """A parametric bootstrap of the context model on Nosofsky's faces, beside SciPy in a loop."""
 
-import os
 import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -13,11 +11,11 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 import nevidence as ne
-from benchmarks.measure import Row, once, race
+from benchmarks.measure import DATA, Row, once, race
 from nevidence.analysis.fitting.point import Fit
 from nevidence.engine.devices import cores
 
-FACES = Path(os.environ.get("NEVIDENCE_DATA", "../shared/data"), "nosofsky1991_faces")
+FACES = DATA / "nosofsky1991_faces"
 FREE = ["sensitivity", "learner.attention", "recogniser.attention", "noise", "bias", "criterion"]
 DIMENSIONS = ["x1", "x2", "x3", "x4"]
 TRIALS, SEED = 160, 0

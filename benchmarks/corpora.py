@@ -3,7 +3,6 @@
 import gzip
 import importlib.util
 import itertools
-import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,10 +14,10 @@ import pandas as pd
 import xarray as xr
 
 import nevidence as ne
-from benchmarks.measure import Process, Row, python, race, seconds
+from benchmarks.measure import DATA, Process, Row, python, race, seconds
 from nevidence.engine.devices import cores, on_cpu
 
-NOVELS = Path(os.environ.get("NEVIDENCE_DATA", "../shared/data"), "english_novels")
+NOVELS = DATA / "english_novels"
 PYNDL = """
 import sys, pandas as pd, xarray as xr
 from pyndl import ndl, wh

@@ -1,5 +1,6 @@
 """Clocks, memory gauges and table rows."""
 
+import math
 import os
 import subprocess
 import sys
@@ -19,6 +20,7 @@ class Row(NamedTuple):
     ratio: str = ""
     target: str = ""
     met: bool = True
+    margin: float = math.inf  # The ratio over its target.
 
     def __str__(self) -> str:
         target = self.target + ("" if self.met else " **missed**")
@@ -29,9 +31,8 @@ def race(job: str, ours: float, name: str, theirs: float, target: float | None =
     ratio = theirs / ours
     shown = f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.1f}×"
     goal = f"{target:g}×" if target else ""
-    return Row(
-        job, seconds(ours), f"{name}: {seconds(theirs)}", shown, goal, ratio >= (target or 0)
-    )
+    margin = ratio / target if target else math.inf
+    return Row(job, seconds(ours), f"{name}: {seconds(theirs)}", shown, goal, margin >= 1, margin)
 
 
 def seconds(value: float) -> str:

@@ -1,10 +1,8 @@
 """Fit Collins and Frank's 79 participants one by one, beside SciPy's optimiser in a loop."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,10 +12,10 @@ from scipy.optimize import minimize
 from scipy.stats import qmc
 
 import nevidence as ne
-from benchmarks.measure import Row, race, seconds
+from benchmarks.measure import DATA, Row, race, seconds
 from nevidence.engine.devices import cores
 
-TRIALS = Path(os.environ.get("NEVIDENCE_DATA", "../shared/data"), "collins2012_learning/trials.csv")
+TRIALS = DATA / "collins2012_learning/trials.csv"
 COLUMNS = ["participant", "block", "set_size", "stimulus", "correct_action", "choice"]
 STARTS, CAPACITIES = 4, (2, 3, 4, 5)
 BOUNDS = {

@@ -1,16 +1,12 @@
 """The hierarchical retrieval models on the authors' data, from the file to checked draws."""
 
-import os
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import nevidence as ne
-from benchmarks.measure import Row, seconds
+from benchmarks.measure import DATA, Row, seconds
 
-TRIALS = Path(
-    os.environ.get("NEVIDENCE_DATA", "../shared/data"), "nicenboim_vasishth_retrieval/trials.csv"
-)
+TRIALS = DATA / "nicenboim_vasishth_retrieval/trials.csv"
 MODELS = {"race": (ne.Race, 148), "direct access": (ne.DirectAccess, 160)}
 
 

@@ -1,6 +1,5 @@
 """A topic model's time to the log joint that tomotopy reaches, on the same cores."""
 
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -12,10 +11,10 @@ import numpy as np
 from scipy.special import gammaln
 
 import nevidence as ne
-from benchmarks.measure import Row, once, python, race, seconds
+from benchmarks.measure import DATA, Row, once, python, race, seconds
 from nevidence.engine.devices import cores
 
-FOLDER = Path(os.environ.get("NEVIDENCE_DATA", "../shared/data"), "topic_corpora")
+FOLDER = DATA / "topic_corpora"
 ALPHA, BETA, SEEDS = 0.1, 0.01, 3
 GROW = """
 import sys, scipy.sparse, nevidence as ne

@@ -29,7 +29,7 @@ def run(
     sweeps: int = 500,
     bar_documents: int = 1000,
 ) -> ne.Report:
-    random, options = np.random.default_rng(seed), {"seeds": chains, "seed": seed}
+    random, options = np.random.default_rng(seed), dict[str, Any](seeds=chains, seed=seed)
     images = simulated(random, BARS, bar_documents, alpha=1)
     bars = ne.learn(images, ne.TopicModel(len(BARS), 1, 1, sweeps=sweeps), **options)
     found = matched(best(bars))

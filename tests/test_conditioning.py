@@ -163,6 +163,7 @@ def test_backward_blocking_approaches_the_projection_that_solves_each_phase():
     assert found["backward blocking"] == pytest.approx(-(bx - x) @ change, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_conditioning_experiment():
     report = experiment("conditioning")["run"]()
     values = report.tables["results"].set_index("quantity").value
@@ -187,7 +188,7 @@ def test_feature_label_order_alone(tmp_path):
     values = report.tables["results"].set_index("quantity").value
     assert values.cue_competition_LF < 1e-6 < 0.3 < values.cue_competition_FL
     assert values.model_choose_label_rare_FL > 0.5 > values.model_choose_label_rare_LF
-    with pytest.raises(ne.InputError, match="data_dir: .*training_items.csv cannot be read"):
+    with pytest.raises(ne.InputError, match="data_dir: there is no .*training_items.csv"):
         run(tmp_path)
 
 

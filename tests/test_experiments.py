@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import nevidence as ne
 
@@ -20,6 +21,7 @@ def test_broeker_ramscar(cli, tmp_path):
     assert list(pd.read_csv(tmp_path / "out/results.csv")) == ["quantity", "value", "reference"]
 
 
+@pytest.mark.slow
 def test_bayesian_regression_reads_bigrams():
     """Its posterior mean lies near the mode, which a different algorithm finds."""
     parts = ne.hsu_griffiths(3), ne.GrammaticalityFirst()

@@ -161,6 +161,7 @@ def test_the_authors_parameters_give_her_likelihoods(data):
     np.testing.assert_allclose(totals, author.loglik, atol=1e-9, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_experiment_matches_the_author_and_prefers_the_mixture(data):
     report = runpy.run_path(EXPERIMENT)["run"](data, participants=2, hierarchy=False)
     results = report.tables["results"].set_index("quantity")

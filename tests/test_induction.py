@@ -76,10 +76,13 @@ def test_it_finds_the_grammar_of_anbn():
     sample = ne.formal_language("AnBn").sample(100)
     learned = ne.learn(sample, ne.GrammarInduction(6, chains=4, substrings=30, sweeps=4))
     (line,) = learned.tables()["grammar"].rules
-    # The estimate of a geometric distribution's parameter, with the longest strings censored.
-    wide = learned.encoded.wide
-    depths = np.minimum(sample.rows.sizes, wide.is_length.sum()) / 2
-    stop = (100 - wide.longer) / (sample.counts @ depths)
+    # A geometric distribution, with the longest strings censored. A level takes two rules.
+    wide, stops = learned.encoded.wide, np.arange(1, 10_000) / 10_000
+    levels, cut = np.repeat(sample.rows.sizes // 2, sample.counts), int(wide.is_length.sum()) // 2
+    read, goes_on = levels[levels <= cut], 1 - stops
+    rest = goes_on**cut - goes_on ** (evidence.DEPTH // 2)
+    likelihood = len(read) * np.log(stops) + (read - 1).sum() * np.log(goes_on)
+    stop = stops[np.argmax(likelihood + (100 - len(read)) * np.log(rest))]
     probes = ["ab", "a" * 20 + "b" * 20, "aab", "abab"]
     expected = [stop, stop * (1 - stop) ** 19, 0, 0]
     np.testing.assert_allclose(ne.read_grammar(line).probability(probes), expected, rtol=0.01)

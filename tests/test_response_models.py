@@ -109,6 +109,7 @@ def test_command_line_fits_two_conditions(cli, tmp_path):
     assert (tmp_path / "out/fit.png").exists()
 
 
+@pytest.mark.slow
 def test_command_line_compares_methods_in_a_sweep(cli, tmp_path):
     trials().to_csv(tmp_path / "r.csv")
     free = "ranges={sensitivity:[0,10]}"
@@ -126,6 +127,7 @@ def test_command_line_compares_methods_in_a_sweep(cli, tmp_path):
     assert (tmp_path / "out/2/posterior.nc").exists()
 
 
+@pytest.mark.slow
 def test_recovery_experiment():
     run = runpy.run_path(str(Path(__file__).parent.parent / "experiments/recovery.py"))["run"]
     report = run(datasets=80, experiments=(3,), seeds=100)

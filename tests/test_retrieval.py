@@ -228,6 +228,7 @@ def test_thinning_keeps_every_third_transition_from_the_guess():
         Sampler(model, 30, guess={"y": (0, 1)})
 
 
+@pytest.mark.slow
 def test_experiment_on_short_chains(data, monkeypatch):
     """Too short to pass the checks, which are set aside, but long enough for the large effects."""
     check = samples.check

@@ -193,7 +193,7 @@ def test_a_cluster_job_for_each_group(cli, tmp_path):
 
 def test_joblib(cli, tmp_path):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
-    cli(*GRID, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+    cli(*GRID, "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", fresh=True)
     assert_is_the_grid(tmp_path / "out")
 
 

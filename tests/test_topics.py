@@ -114,6 +114,7 @@ def test_mistakes_are_named(learned):
         ne.learn(ne.read_documents(np.ones((1, 100_001))), ne.TopicModel(10_000))
 
 
+@pytest.mark.slow
 def test_the_experiment_recovers_the_bars_and_fits_the_news(data):
     run = runpy.run_path(str(Path(__file__).parents[1] / "experiments" / "topics.py"))["run"]
     report = run(data, chains=1, sweeps=250)

@@ -1,5 +1,6 @@
 """A linear rule over a corpus: choose the direction and the kernel, and feed it blocks."""
 
+import abc
 import dataclasses
 import functools
 from typing import Any, NamedTuple
@@ -28,6 +29,15 @@ class Vectors(NamedTuple):
     outcomes: Float[np.ndarray, "outcome dimension"] | None = None
 
 
+def linear_pass(
+    events: Events, rule: LinearRule, initial: Matrix | None, vectors: Vectors
+) -> "LinearPass":
+    """The pass with the kernel that suits the device, if that can express the rule."""
+    on_gpu = not devices.on_cpu() and rule.is_delta_rule and _pads_well(events)
+    kind = TriangularPass if on_gpu or vectors.cues is not None else RowPass
+    return kind(events, rule, initial, vectors)
+
+
 class LinearPass(Pass):
     """Forwards, a block holds some outcomes' columns. Backwards, it holds some cues'.
 
@@ -36,8 +46,11 @@ class LinearPass(Pass):
         rule: With a vector in each field, over the weights' rows or columns.
         initial: Weights to start from, which may lack the last rows and columns.
         vectors: Real-valued cues or outcomes.
-        traced: Run forwards on the CPU, over these outcomes alone.
+        traced: Run forwards, over these outcomes alone.
     """
+
+    device: Any
+    width: int
 
     def __init__(
         self,
@@ -51,32 +64,38 @@ class LinearPass(Pass):
         self.dtype, rows, outcomes = rule.rate.dtype, len(rule.salience), len(rule.rate)
         is_plain = initial is None and vectors.outcomes is None and traced is None
         self.backwards = bool(rule.has_one_rate and is_plain and rows < outcomes)
-        on_gpu = (
-            not devices.on_cpu() and rule.is_delta_rule and traced is None and _pads_well(events)
-        )
-        self.is_triangular = bool(on_gpu) or vectors.cues is not None
-        self.device = devices.devices()[0] if self.is_triangular else jax.devices("cpu")[0]
         self.columns = np.arange(rows if self.backwards else outcomes) if traced is None else traced
-        self.height = bucket(rows + 1, 64)
-        if self.is_triangular:
-            each = self.dtype.itemsize * (rows + outcomes * self.backwards + 32 * GPU_BLOCK)
-            most = max(128, min(8192, 4 * devices.chunk_bytes() // each))
-            self.width = bucket(-(-len(self.columns) // -(-len(self.columns) // most)))
-        else:
-            self.threads = devices.cores()
-            cached = CACHE_BYTES // (self.dtype.itemsize * rows)
-            most = max(1, min(4, cached // 128)) * 128 * self.threads
-            even = -(-len(self.columns) // (self.threads * -(-len(self.columns) // most)))
-            self.width = -(-even // 32) * 32 if even > 128 else padded_columns(even)
-            self.width = max(self.width, min(8, bucket(len(self.columns))))
-        if self.backwards and not self.is_triangular:  # Cues that wait equally long share a block.
-            self.columns = np.argsort(self.idle, kind="stable")
+        self.height, self.scale = (
+            bucket(rows + 1, 64),
+            1 if np.ptp(rule.salience) else rule.salience[0],
+        )
+        self.lay_out(rows, outcomes)
         self.parts = [slice(i, i + self.width) for i in range(0, len(self.columns), self.width)]
         self.blocks = [
             (slice(None), self.columns[part]) if self.backwards else (part, slice(None))
             for part in self.parts
         ]
         self.capacity = bucket(min(SEGMENT_EVENTS, max(events.lengths)), 1024)
+
+    @abc.abstractmethod
+    def lay_out(self, rows: int, outcomes: int) -> None:
+        """Choose the device, the width of a block and the order of the columns."""
+
+    @abc.abstractmethod
+    def kernel(self, block: int, kernel: Any, padded: Any) -> tuple[Any, np.ndarray]:
+        """The shared kernel fitted to one block, and its rates."""
+
+    def skipped(self, block: int) -> int:
+        """How many of the pass's first events cannot change a block."""
+        return 0
+
+    def slots(self, block: int) -> Int[np.ndarray, " outcome+1"] | None:
+        """Each outcome's row of targets, where those of other blocks get the row of zeros."""
+        if self.backwards or self.vectors.outcomes is not None:
+            return None
+        slots = np.full(len(self.rule.rate) + 1, self.width, np.int32)
+        slots[self.chosen(block)] = np.arange(len(self.chosen(block)))
+        return slots
 
     def chosen(self, block: int) -> Int[np.ndarray, " column"]:
         return self.columns[self.parts[block]]
@@ -97,54 +116,14 @@ class LinearPass(Pass):
             by_cue[: self.initial.shape[1], own[known]] = self.initial[chosen[known]].T
         return Tables(by_cue, by_outcome)  # type: ignore[arg-type]
 
-    def prepare(self, segment: Segment) -> Any:
-        events, cues, outcomes = self.events.room
-        if self.is_triangular:
-            vectors = self.vectors.cues
-            vectors = None if vectors is None else pad(vectors, len(vectors), self.height)
-            lists = padded_members(segment.cues, events), padded_members(segment.outcomes, events)
-            block = CPU_BLOCK if self.device.platform == "cpu" else GPU_BLOCK
-            kernel: Any = TriangularKernel(*lists, self.backwards, block, None, vectors)  # type: ignore[arg-type]
-        else:
-            lists = members(segment.cues, events, cues), members(segment.outcomes, events, outcomes)
-            kernel = RowKernel(*lists, self.backwards, cues_compete=self.rule.cues_compete)  # type: ignore[arg-type]
-        return jax.device_put(kernel, self.device), kernel.outcomes
-
     def advance(
         self, block: int, state: Tables, prepared: Any, order: np.ndarray, time: int
     ) -> Tables:
         kernel, rates = self.kernel(block, *prepared)
-        first = 0
-        if self.initial is None and self.vectors.outcomes is None and not self.is_triangular:
-            first = np.clip(self.idle[self.chosen(block)].min() - time, 0, len(order))
+        first = np.clip(self.skipped(block) - time, 0, len(order))
         state = jax.device_put(state, self.device)
         times = pad(order, self.capacity, dtype=np.uint32), np.array([first, len(order)], np.uint32)
         return jax.block_until_ready(_advance(state, kernel, rates, *times))
-
-    def kernel(self, block: int, kernel: Any, padded: Any) -> tuple[Any, np.ndarray]:
-        """The shared kernel, fitted to one block."""
-        rule, chosen, changes = self.rule, self.chosen(block), {}
-        scale = 1 if np.ptp(rule.salience) else rule.salience[0]
-        if np.ptp(rule.salience):
-            changes["salience"] = pad(rule.salience, self.height)
-        if not self.backwards:
-            if (rule.rate != rule.absent_rate).any():
-                changes["absent_rates"] = pad(scale * rule.absent_rate[chosen], self.width)
-            if (rule.target != 1).any():
-                changes["asymptotes"] = pad(rule.target[chosen], self.width)
-            if self.vectors.outcomes is None:  # Outcomes of other blocks get the row of zeros.
-                slots = np.full(len(rule.rate) + 1, self.width, np.int32)
-                slots[chosen] = np.arange(len(chosen))
-                changes["outcomes"] = (
-                    slots.take(padded, mode="clip")
-                    if self.is_triangular
-                    else dataclasses.replace(padded, flat=slots.astype(np.uint32)[padded.flat])
-                )
-        if self.is_triangular or self.backwards:
-            rates = np.full(1 if self.is_triangular else self.width, scale * rule.rate[0])
-        else:
-            rates = pad(scale * rule.rate[chosen], self.width)
-        return dataclasses.replace(kernel, **changes), rates
 
     def finish(self, block: int, state: Tables) -> Matrix:
         size, rule = len(self.chosen(block)), self.rule
@@ -152,6 +131,71 @@ class LinearPass(Pass):
             return np.asarray(state.by_cue)[: len(rule.salience), :size].T
         part = np.asarray(state.by_outcome)[: len(rule.rate), :size]
         return part if (rule.target == 1).all() else part * rule.target[:, None]
+
+
+class TriangularPass(LinearPass):
+    """The plain delta rule as matrix products: for a GPU, and for cues that are real vectors."""
+
+    def lay_out(self, rows: int, outcomes: int) -> None:
+        each = self.dtype.itemsize * (rows + outcomes * self.backwards + 32 * GPU_BLOCK)
+        most = max(128, min(8192, 4 * devices.chunk_bytes() // each))
+        self.device = devices.devices()[0]
+        self.width = bucket(-(-len(self.columns) // -(-len(self.columns) // most)))
+
+    def prepare(self, segment: Segment) -> Any:
+        vectors: Any = self.vectors.cues
+        vectors = None if vectors is None else pad(vectors, len(vectors), self.height)
+        cues, outcomes = (padded_members(each, self.events.room[0]) for each in segment[:2])  # type: ignore[arg-type]
+        block = CPU_BLOCK if self.device.platform == "cpu" else GPU_BLOCK
+        kernel = TriangularKernel(cues, outcomes, self.backwards, block, None, vectors)
+        return jax.device_put(kernel, self.device), outcomes
+
+    def kernel(self, block: int, kernel: Any, padded: Any) -> tuple[Any, np.ndarray]:
+        if (slots := self.slots(block)) is not None:
+            kernel = dataclasses.replace(kernel, outcomes=slots.take(padded, mode="clip"))
+        return kernel, np.full(1, self.scale * self.rule.rate[0])
+
+
+class RowPass(LinearPass):
+    """Any linear rule as loops over rows, with a block on each CPU core."""
+
+    def lay_out(self, rows: int, outcomes: int) -> None:
+        self.device, self.threads = jax.devices("cpu")[0], devices.cores()
+        cached = CACHE_BYTES // (self.dtype.itemsize * rows)
+        most = max(1, min(4, cached // 128)) * 128 * self.threads
+        even = -(-len(self.columns) // (self.threads * -(-len(self.columns) // most)))
+        self.width = -(-even // 32) * 32 if even > 128 else padded_columns(even)
+        self.width = max(self.width, min(8, bucket(len(self.columns))))
+        if self.backwards:  # Cues that wait equally long share a block.
+            self.columns = np.argsort(self.idle, kind="stable")
+
+    def prepare(self, segment: Segment) -> Any:
+        events, cues, outcomes = self.events.room
+        lists = members(segment.cues, events, cues), members(segment.outcomes, events, outcomes)
+        kernel = RowKernel(*lists, self.backwards, cues_compete=self.rule.cues_compete)
+        return jax.device_put(kernel, self.device), kernel.outcomes
+
+    def kernel(self, block: int, kernel: Any, padded: Any) -> tuple[Any, np.ndarray]:
+        rule, chosen, changes = self.rule, self.chosen(block), {}
+        if np.ptp(rule.salience):
+            changes["salience"] = pad(rule.salience, self.height)
+        if self.backwards:
+            return dataclasses.replace(kernel, **changes), np.full(
+                self.width, self.scale * rule.rate[0]
+            )
+        if (rule.rate != rule.absent_rate).any():
+            changes["absent_rates"] = pad(self.scale * rule.absent_rate[chosen], self.width)
+        if (rule.target != 1).any():
+            changes["asymptotes"] = pad(rule.target[chosen], self.width)
+        if (slots := self.slots(block)) is not None:
+            changes["outcomes"] = dataclasses.replace(padded, flat=slots.astype("u4")[padded.flat])
+        return dataclasses.replace(kernel, **changes), pad(
+            self.scale * rule.rate[chosen], self.width
+        )
+
+    def skipped(self, block: int) -> int:
+        is_blank = self.initial is None and self.vectors.outcomes is None
+        return self.idle[self.chosen(block)].min() if is_blank else 0
 
     @functools.cached_property
     def idle(self) -> Int[np.ndarray, " column"]:

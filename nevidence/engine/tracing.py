@@ -12,7 +12,7 @@ from jaxtyping import Int
 from nevidence.engine.checkpoint import Checkpoint
 from nevidence.engine.ensemble import MAX_RESULT_VALUES
 from nevidence.engine.estimate import Schedule
-from nevidence.engine.linear_pass import LinearPass
+from nevidence.engine.linear_pass import RowPass
 from nevidence.engine.ordering import Order
 from nevidence.engine.passes import run_pass
 from nevidence.engine.problem import Problem
@@ -106,7 +106,7 @@ def pair_names(pairs: Int[np.ndarray, "2 pair"], problem: Problem) -> dict[str, 
     return {"cue": ("pair", cues), "outcome": ("pair", outcomes)} if cues else {}
 
 
-class _Logging(LinearPass):
+class _Logging(RowPass):
     """Each block logs its own share of the error, and the watched weights that it holds."""
 
     def __init__(

@@ -11,7 +11,7 @@ import xarray as xr
 
 from nevidence.engine.checkpoint import Checkpoint
 from nevidence.engine.estimate import Schedule
-from nevidence.engine.linear_pass import LinearPass
+from nevidence.engine.linear_pass import linear_pass
 from nevidence.engine.memory import check_fits
 from nevidence.engine.ordering import Order
 from nevidence.engine.passes import Pass, run_pass
@@ -68,7 +68,7 @@ def train(
     for run in range(runs):
         ordered, passes = in_order(problem.events, schedule, run)
         plan: Pass = (
-            LinearPass(ordered, problem.rule, problem.initial, problem.vectors)
+            linear_pass(ordered, problem.rule, problem.initial, problem.vectors)
             if problem.rule
             else StepPass(
                 ordered,

@@ -88,7 +88,7 @@ def read_responses(source: "TableSource | Responses", required: Sequence[str]) -
     rows = read_table(source, required, MAX_ROWS)
     name = str(source) if isinstance(source, str | os.PathLike) else "The DataFrame"
     if not rows:
-        raise InputError(f"{name} has a header, but no rows.")
+        raise InputError(f"{name} has no rows below its header.")
     if next(iter(rows[-1].cells.values())).lower() in TOTALS:
         raise InputError(f"{rows[-1].place}: this looks like a row of totals. Remove it.")
     cells = pd.DataFrame([row.cells for row in rows], dtype=object)

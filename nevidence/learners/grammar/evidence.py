@@ -23,7 +23,7 @@ LOG_NOISE = -25.0  # The share of random strings, which keeps a missed string's 
 class Evidence(NamedTuple):
     """The shortest strings whole, and of the others only how long they are, or that they are long.
 
-    Which strings are read depends on length and chance alone, so this is an exact likelihood of
+    Which strings are read depends on length and chance alone, so this is the likelihood of
     coarser data, and unlike a cut at some length it does not count against recursion.
 
     Attributes:
