@@ -175,11 +175,14 @@ def walk(
         return earlier, start, place, get(after, place), get(after, get(after, place))
 
     def passed(is_boundary: Array, earlier: Array, start: Array, place: Array) -> Places:
-        return (
+        """The cursor at the next place or, if that is an edge, inside the next utterance."""
+        onward = (
             jnp.where(is_boundary, start, earlier),
             jnp.where(is_boundary, place, start),
             place + 1,
         )
+        ends = get(index.is_edge, place + 1)
+        return tuple(jnp.where(ends, place + i, each) for i, each in enumerate(onward, 1))
 
     def to_next_flip(carry: tuple[Places, Boundaries, T]) -> tuple[Places, Boundaries, T]:
         cursor, boundaries, counts = carry

@@ -105,8 +105,9 @@ def _sweep(
         for number, (first, end), mine in zip(numbers, spans, own, strict=True):
             others = jnp.where(number == UNIQUE, 0, get(counts, number) - mine)
             # A long new word's weight underflows, so it goes in as a logarithm.
-            factors.append(jnp.where(others > 0, others + get(new, end - first), 1))
-            logs.append(jnp.where(others > 0, 0, get(log_new, end - first)))
+            known = jnp.minimum(others, 1).astype(new.dtype)  # A branch would be mispredicted.
+            factors.append(others + known * get(new, end - first) + (1 - known))
+            logs.append((1 - known) * get(log_new, end - first))
         n = tokens - split
         odds = factors[1] * factors[2] * (n - index.utterances + end_prior / 2)
         odds /= factors[0] * (n + concentration) * (n + end_prior)
