@@ -94,3 +94,5 @@ def test_it_finds_the_grammar_of_anbn():
 def test_too_many_symbols_are_refused():
     with pytest.raises(ne.InputError, match="65 symbols, over the limit"):
         ne.learn(ne.read_strings([" ".join(map(str, range(65)))]), ne.GrammarInduction())
+    with pytest.raises(ne.InputError, match="strings of 2 to 40,000 symbols"):
+        ne.learn(ne.read_strings(["ab", "ab" * 20_000]), ne.GrammarInduction())

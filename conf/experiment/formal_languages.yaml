@@ -1,3 +1,3 @@
-# Kodner's point: a trigram looks successful on the top 25 strings, and stricter measures expose it.
+# Kodner's point: poor models pass a test on the top 25 strings, and fail stricter ones.
 name: formal_languages
 sizes: [10, 100, 1000]

@@ -101,7 +101,9 @@ def _naming(key: str, node: Any) -> Iterator[None]:
         yield
     except (InstantiationException, ImportError) as error:
         cause = error.__cause__ or error
-        raise InputError(f"{key}: {str(cause).splitlines()[0]}") from None
+        if isinstance(cause, MemoryError):
+            raise cause from None
+        raise InputError(f"{key}: {(str(cause) or repr(cause)).splitlines()[0]}") from None
 
 
 def find_user_modules(sources: Iterable[Any]) -> None:

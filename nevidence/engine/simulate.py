@@ -79,7 +79,11 @@ def simulate(
 def choose_readout(encoding: Encoding, learner: Learner, readout: Readout | None) -> Readout:
     """Check that the parts fit together, and supply the default read-out."""
     if not isinstance(learner, OnlineLearner | BatchLearner):
-        raise InputError(f"{learner!r} is not an instance of OnlineLearner or BatchLearner.")
+        name = type(learner).__name__ if isinstance(learner, Learner) else repr(learner)
+        raise InputError(
+            f"{name} is not an instance of OnlineLearner or BatchLearner, so it cannot learn from "
+            "a design's events. Choose another learner, or a task that this one reads."
+        )
     both_labels = len({probe.positive for probe in encoding.probes}) == 2
     if readout is None:
         if not learner.predicts_probabilities:

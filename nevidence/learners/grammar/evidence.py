@@ -17,6 +17,7 @@ from nevidence.tasks.events import Ragged
 from nevidence.tasks.strings import Strings
 
 DEPTH = 32  # Of the derivations that count towards a grammar's whole mass.
+MAX_READ = 128  # No longer string is read whole.
 LOG_NOISE = -25.0  # The share of random strings, which keeps a missed string's cost finite.
 
 
@@ -59,7 +60,7 @@ def gather(data: Strings, terminals: int, substrings: int) -> Evidence:
     read: dict[tuple[int, ...], int] = {}
     for string in sorted(types, key=lambda each: (len(each), arrivals[each])):
         cost = len(seen) * max(1, len(string) / 8)
-        if cost >= substrings:
+        if cost >= substrings or len(string) > MAX_READ:
             for each in read:
                 if len(each) == len(string):
                     chance = (arrivals[string] - arrivals[each]) / (1 - arrivals[each])

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from nevidence.errors import InputError, whole_number
 from nevidence.learners.grammar import chart as charts
 from nevidence.learners.grammar import search
-from nevidence.learners.grammar.evidence import Evidence, gather
+from nevidence.learners.grammar.evidence import MAX_READ, Evidence, gather
 from nevidence.learners.grammar.readable import plain_rules, written
 from nevidence.learners.strings.base import String, StringModel
 from nevidence.learners.structure import IterativeLearner
@@ -24,6 +24,7 @@ from nevidence.tasks.string_sets import symbols_in
 from nevidence.tasks.strings import Strings
 
 MAX_TERMINALS = 64
+MAX_LENGTH = 500
 FINALISTS = 4
 WIDER = 10  # The finalists are judged on so many times the substrings.
 
@@ -71,6 +72,12 @@ class GrammarInduction(StringModel, IterativeLearner):
             raise InputError(
                 f"{data.name} has {len(data.alphabet):,} symbols, over the limit of "
                 f"{MAX_TERMINALS} for inducing a grammar. Use classes, such as parts of speech."
+            )
+        sizes = data.rows.sizes
+        if sizes.max() > MAX_LENGTH or sizes.min() > MAX_READ:
+            raise InputError(
+                f"{data.name} has strings of {sizes.min():,} to {sizes.max():,} symbols. To induce "
+                f"a grammar, the limit is {MAX_READ} for the shortest and {MAX_LENGTH} for any."
             )
         return Encoded(*(gather(data, _terminals(data), self.substrings * n) for n in (1, WIDER)))
 
