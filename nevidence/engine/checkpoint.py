@@ -42,7 +42,8 @@ def digest(about: object, arrays: Any) -> str:
     """A fingerprint of some settings, and of a pytree's leaves."""
     found = hashlib.sha256(repr(about).encode())
     for leaf in jax.tree.leaves(arrays):
-        found.update(np.asarray(leaf).tobytes() if hasattr(leaf, "dtype") else repr(leaf).encode())
+        is_array = hasattr(leaf, "dtype")
+        found.update(np.ascontiguousarray(leaf).data if is_array else repr(leaf).encode())
     return found.hexdigest()
 
 
