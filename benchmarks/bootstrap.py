@@ -12,6 +12,7 @@ from scipy.special import ndtr
 
 import nevidence as ne
 from benchmarks.measure import DATA, Row, once, race
+from nevidence.analysis.fitting.descent import loss
 from nevidence.analysis.fitting.point import Fit
 from nevidence.engine.devices import cores
 
@@ -59,9 +60,26 @@ def run() -> Iterator[Row]:
         met=good == PEER_RESAMPLES and converged == RESAMPLES,
     )
 
+    again = once(lambda: ne.fit(model, responses, FREE, bootstrap=RESAMPLES, seed=SEED + 1))
+    yield race("The same again, with another seed", again, "SciPy, scaled", theirs)
+    jax.clear_caches()
+    least = once(lambda: compile_gradient(fit))
+    yield race("Only compiling the likelihood's gradient", least, "SciPy's 1,000 fits", theirs)
+
     jax.clear_caches()
     ours = once(lambda: ne.fit(model, responses, FREE, bootstrap=MANY, seed=SEED))
-    yield race(f"The same with {MANY:,} fits", ours, "SciPy, scaled", theirs * MANY / RESAMPLES)
+    yield race(
+        f"{MANY:,} such fits, with compilation", ours, "SciPy, scaled", theirs * MANY / RESAMPLES
+    )
+
+
+def compile_gradient(fit: Fit) -> None:
+    """What any optimiser in JAX has to wait for."""
+    study = fit.study
+    data = {name: each[0] for name, each in (study.rows | {"_weights": study.weights}).items()}
+    gradient = jax.grad(lambda z: loss(study.space, "likelihood", z, z[:0], data))
+    with jax.enable_x64(True):
+        jax.jit(jax.vmap(gradient)).lower(np.zeros((study.lanes, study.space.dimensions))).compile()
 
 
 def resampled(fit: Fit) -> np.ndarray:

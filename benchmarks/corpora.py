@@ -48,8 +48,10 @@ def run() -> Iterator[Row]:
         def part(events: ne.Events, size: int, start: int = 500_000) -> Path:
             return write(folder, itertools.islice(events, start, start + size))
 
-        yield from compare("800,000 words", part(letters, 800_000), 10)
-        yield from compare("Unequal betas, 400,000 words", part(letters, 400_000), 5, absent=0.002)
+        yield from compare("A corpus of 800,000 words", part(letters, 800_000), 10)
+        yield from compare(
+            "A corpus with unequal betas, 400,000 words", part(letters, 400_000), 5, absent=0.002
+        )
         yield from compare("Word → word, 400,000 words", part(contexts, 400_000), 5)
         yield from compare(
             "200 cues an event, simulated",
@@ -64,7 +66,7 @@ def run() -> Iterator[Row]:
         yield from compare(
             "Widrow-Hoff, 300 × 300", path, 5, vectors=vectors(folder, ne.read_events(path))
         )
-        yield from compare("All 1,929,141 words", part(letters, len(letters), 0), 30)
+        yield from compare("A corpus of 1,929,141 words", part(letters, len(letters), 0), 30)
         command = "task=text", f"task.path={NOVELS.absolute()}"
         once, tenfold = (
             ours(folder, *command),

@@ -10,7 +10,7 @@ import pandas as pd
 
 import nevidence as ne
 from benchmarks import design_peers as peers
-from benchmarks.measure import Row, cold_and_warm, python, race, warm
+from benchmarks.measure import Row, cold_and_warm, python, race, seconds, warm
 from nevidence.engine.devices import cores, on_cpu
 from nevidence.representations.encoding import encode
 
@@ -45,6 +45,7 @@ def run() -> Iterator[Row]:
         job = f"{title}, {name}"
         if "pyndl" in total:
             yield race(job, total["one"], "pyndl", total["pyndl"], 100)
+            yield Row("The same calls with one seed", seconds(total["fixed"]))
         yield race(job, total["one"], "dense JAX", total["dense"], 4)
         yield race(f"{job}, 64 rates", total["many"], "Numba", total["numba"], 1.5)
 
@@ -78,6 +79,7 @@ def _time_case(
         return warm(function) * SEEDS / seeds
 
     times = {"one": warm(lambda: ours(rate)), "many": warm(lambda: ours(RATES))}
+    times["fixed"] = warm(lambda: ours(rate, 1), 0.2)
     times["dense"] = peer(peers.dense_scan, rate, SEEDS if small else 100)
     times["numba"] = peer(peers.numba_loop, RATES, SEEDS if small else 100)
     if importlib.util.find_spec("pyndl"):  # One process, credited with all cores.

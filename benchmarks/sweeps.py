@@ -23,7 +23,7 @@ def run() -> Iterator[Row]:
     sweep(100), sweep(1, *STOCK)
     (fused, ours), (stock, theirs) = sweep(100), sweep(100, *STOCK)
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-4)
-    yield race("200 jobs", fused.seconds, "stock Hydra", stock.seconds, 8)
+    yield race("A sweep of 200 jobs", fused.seconds, "stock Hydra", stock.seconds, 8)
     large, _ = sweep(5000)
     each, limit = large.seconds / 10_000, fused.seconds / 200
     found = f"{seconds(each)} a job, {large.gigabytes:.2f} GB"

@@ -77,8 +77,12 @@ def time_to_level(job: Job) -> Iterator[Row]:
         yield Row(title, f"not reached in {seconds(ours)}", target="2×", met=False)
         return
     name = f"tomotopy, {job.peer_sweeps} sweeps, workers={workers}"
-    yield race(f"{title} (the search and {sweeps} sweeps)", ours, name, theirs, 2)
+    yield race(f"{title} (the search and {sweeps} of our sweeps)", ours, name, theirs, 2)
     yield race("The same, with compilation", cold, name, theirs)
+    if workers > 1:
+        ours, _, theirs, level, sweeps, _ = races[0]
+        alone = f"On one core each, to {level:.3f} (the search and {sweeps} of our sweeps)"
+        yield race(alone, ours, f"tomotopy, {job.peer_sweeps} sweeps", theirs)
 
 
 def peer(documents: ne.Documents, job: Job, workers: int, seed: int) -> tuple[float, float]:

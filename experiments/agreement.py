@@ -132,24 +132,24 @@ def by_last_word(training: pd.DataFrame, items: pd.DataFrame) -> np.ndarray:
 
 
 def read(data_dir: str) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    def table(name: str, columns: list[str], **options: Any) -> pd.DataFrame:
-        path = ne.find_data(data_dir, f"linzen2016_agreement/{name}.tsv")
-        try:
-            found = pd.read_csv(path, sep="\t", quoting=3, na_filter=False, **options)[columns]
-        except (KeyError, ValueError) as error:
-            raise ne.InputError(f"{path}: expected {columns} between tabs. {error}") from None
-        if set(found[columns[0]]) - set(CLASSES):
-            raise ne.InputError(f"{path}: every verb must be labelled VBZ or VBP.")
-        return found
+    def path(name: str) -> Any:
+        return ne.find_data(data_dir, f"linzen2016_agreement/{name}.tsv")
+
+    def checked(name: str, table: pd.DataFrame) -> pd.DataFrame:
+        if set(table["label"]) - set(CLASSES):
+            raise ne.InputError(f"{path(name)}: every verb must be labelled VBZ or VBP.")
+        return table
 
     def prefixes(name: str) -> pd.DataFrame:
-        return table(f"numpred.{name}", ["label", "string"], names=["label", "string"])
+        found: Any = ne.read_strings(path(name), " ", ["label", "string"])
+        labels, texts = np.take(found.classes, found.labels), map(found.spell, found.tuples)
+        return checked(name, pd.DataFrame({"label": labels, "string": texts}))
 
-    whole = table("annotated", ["verb_pos", "sentence", "verb_idx"], dtype={"verb_idx": int})
+    whole = ne.read_columns(path("annotated"), ["verb_pos", "sentence", "verb_idx"])
     cut = [(label, " ".join(text.split()[:verb])) for label, text, verb in whole.to_numpy()]
-    tests = [pd.DataFrame(cut, columns=["label", "string"])]
-    tests += [prefixes(f"test.{count}") for count in range(1, 6)]
-    return prefixes("val"), dict(zip(TESTS, tests, strict=True))
+    tests = [checked("annotated", pd.DataFrame(cut, columns=["label", "string"]))]
+    tests += [prefixes(f"numpred.test.{count}") for count in range(1, 6)]
+    return prefixes("numpred.val"), dict(zip(TESTS, tests, strict=True))
 
 
 def simulated(random: np.random.Generator) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:

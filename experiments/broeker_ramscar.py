@@ -67,7 +67,8 @@ def run(seeds: int = 1000, seed: int = 0) -> ne.Report:
     columns = ["prediction", "prediction_se"]
     frames = {key: result[columns].to_dataframe() for key, result in flat.items()}
     table = pd.concat(frames, names=["task", "model"]).reset_index()
-    reference = pd.read_csv(Path(__file__).with_suffix(".csv"))
+    names = ["task", "model", "item", "prediction", "tolerance"]
+    reference = ne.read_columns(Path(__file__).with_suffix(".csv"), names)
     table = table.merge(reference.rename(columns={"prediction": "reference"}))
     matching = int(((table.prediction - table.reference).abs() <= table.tolerance).sum())
     critical = table[table.critical]

@@ -115,13 +115,14 @@ def faces(data_dir: str | None, random: np.random.Generator) -> Tables:
         stimuli = scattered(random, ["1"] * 5 + ["2"] * 5 + [""] * 24, 4)
         model = ne.Categorisation(ne.ContextModel(1.2), stimuli, criterion=3.0)
         return stimuli, simulated(model, random, 160)
-    stimuli = read(folder, "stimuli.csv", face="stimulus").replace({"category": {"0": ""}})
-    observed = read(folder, "responses.csv", face="stimulus").query("group == 'exp1a_all'")
+    stimuli = read(folder, "stimuli.csv", "category", "x1", "x2", "x3", "x4", face="stimulus")
+    observed = read(folder, "responses.csv", "group", *TASKS.values(), face="stimulus")
+    observed = observed.query("group == 'exp1a_all'")
     responses = pd.concat(
         observed[["stimulus"]].assign(task=task, proportion=observed[column], trials=160)
         for task, column in TASKS.items()
     )
-    return stimuli[["stimulus", "category", "x1", "x2", "x3", "x4"]], responses
+    return stimuli.replace({"category": {"0": ""}}), responses
 
 
 def five_four(data_dir: str | None, random: np.random.Generator) -> Tables:
@@ -135,12 +136,12 @@ def five_four(data_dir: str | None, random: np.random.Generator) -> Tables:
         model = ne.Categorisation(ne.ContextModel(7.0, metric=1), stimuli, ne.LuceChoice())
         return stimuli, simulated(model, random, 200).query("task == 'classification'")
     observed = read(folder, "exp2.csv", item="stimulus", p_a="proportion")
-    return stimuli, observed[["stimulus", "proportion"]].assign(trials=NOMINAL_TRIALS)
+    return stimuli, observed.assign(trials=NOMINAL_TRIALS)
 
 
 def frequency(data_dir: str | None, random: np.random.Generator) -> Tables:
     if folder := ne.find_data(data_dir, "catlearn"):
-        colours = read(folder, "nosof88_stimuli.csv", stim="stimulus")
+        colours = read(folder, "nosof88_stimuli.csv", "x1", "x2", "category", stim="stimulus")
     else:
         colours = scattered(random, [*"122212212111"], 2)
     stimuli = pd.concat(
@@ -156,9 +157,9 @@ def frequency(data_dir: str | None, random: np.random.Generator) -> Tables:
     return stimuli, observed.assign(trials=NOMINAL_TRIALS)
 
 
-def read(folder: Path, name: str, **columns: str) -> pd.DataFrame:
+def read(folder: Path, name: str, *columns: str, **renamed: str) -> pd.DataFrame:
     path = ne.find_data(folder.parent, f"{folder.name}/{name}")
-    return pd.read_csv(path, dtype=str).rename(columns=columns)
+    return ne.read_columns(path, [*renamed, *columns]).astype(str).rename(columns=renamed)
 
 
 def scattered(random: np.random.Generator, categories: list[str], dimensions: int) -> pd.DataFrame:

@@ -58,7 +58,7 @@ def run(
 ) -> ne.Report:
     path = ne.find_data(data_dir, "nicenboim_vasishth_retrieval/trials.csv")
     table = path or simulated(seed)
-    options = {"seed": seed, "chains": chains, "warmup": warmup, "draws": draws}
+    options: dict[str, Any] = {"seed": seed, "chains": chains, "warmup": warmup, "draws": draws}
     options |= {} if thin is None else {"thin": thin}
     fits = {name: model.sample_hierarchy(table, **options) for name, model in MODELS.items()}
 

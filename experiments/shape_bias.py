@@ -34,7 +34,7 @@ def run(
     draws: int = 1000,
 ) -> ne.Report:
     if path := ne.find_data(data_dir, "shape_bias/design.csv"):
-        design = pd.read_csv(path, usecols=["set", "category", *VALUES], dtype=str)
+        design = ne.read_columns(path, ["set", "category", *VALUES]).astype(str)
         source = "Design: Kemp, Perfors & Tenenbaum (2007), after Smith et al. (2002)."
     else:
         design = simulated(np.random.default_rng(seed))

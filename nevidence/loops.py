@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
-from jaxtyping import Array, PRNGKeyArray, UInt32
+from jaxtyping import Array
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -73,6 +73,11 @@ def get(array: Array, index: Any) -> Array:
     return jax.lax.dynamic_index_in_dim(array, index, 0, False, allow_negative_indices=False)
 
 
+def take(array: Array, indices: Any) -> Array:
+    """`get` for any shape of indices."""
+    return jnp.take(array, indices, axis=0, mode="clip")
+
+
 def put(array: Array, index: Any, row: Array) -> Array:
     """`array.at[index].set(row)`, in place inside a loop."""
     return jax.lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)
@@ -86,23 +91,6 @@ def add_each(array: Array, indices: Sequence[Any], changes: Sequence[Any]) -> Ar
         return put(array, get(places, i), get(array, get(places, i)) + get(amounts, i))
 
     return jax.lax.fori_loop(jnp.uint32(0), jnp.uint32(len(places)), add, array)
-
-
-def seed_of(key: PRNGKeyArray) -> UInt32[Array, "2"]:
-    return jax.random.bits(key, (2,), jnp.uint32)
-
-
-def uniform(seed: UInt32[Array, "2"], counter: UInt32[Array, "*draw"]) -> Array:
-    """A draw between 0 and 1 for each counter, from two rounds of MurmurHash3's finaliser.
-
-    For a kernel that needs several draws a step, where `jax.random` would cost more than the step.
-    """
-    bits = counter
-    for salt in seed[0], seed[1]:
-        bits ^= salt
-        bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
-        bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
-    return (bits >> 8 | 1).astype(jnp.int32) * 2.0**-24
 
 
 def bucket(size: int, least: int = 1) -> int:

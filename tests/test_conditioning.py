@@ -12,7 +12,7 @@ import pytest
 import xarray as xr
 
 import nevidence as ne
-from nevidence.cli.phased import run_phased
+from nevidence.cli import phased
 from nevidence.engine import subjects
 
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
@@ -214,4 +214,4 @@ def test_command_line(cli, tmp_path):
 def test_settings_of_other_tasks_are_refused(setting):
     config = {"order": "shuffle_events", "epochs": 1, "curve": False, "readout": {}} | setting
     with pytest.raises(ne.InputError, match=f"{next(iter(setting))} does not apply"):
-        run_phased(config)
+        phased.run(config, None)

@@ -1,12 +1,12 @@
-"""The manual's Python runs, a page at a time, and its commands name real parts and keys."""
+"""The manual's Python and its commands run, a page at a time."""
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
+import manual_files
 import pytest
-from hydra import compose, initialize_config_dir
-from hydra.core.override_parser.overrides_parser import OverridesParser
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -18,20 +18,30 @@ warnings.simplefilter("error", UserWarning)
 nevidence.cli.runtime.keep_compilations()
 del warnings, nevidence
 """
+IN_TURN = """
+import sys
+from nevidence.cli.main import main
+for sys.argv[1:] in {}:
+    main()
+"""
+LONG = re.compile(  # Experiments, and what spends ten seconds or so on compiling.
+    r"experiment=|multiverse=|=(hierarchical|objects|dirichlet|grammar_|sequence_|recurrent|bigram)"
+)
 
 
 def blocks(page, kind):
     return re.findall(f"```{kind}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
-def commands(page):
+def commands(page, long):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("nevidence ")]
+    own = [x for x in lines if x.startswith("nevidence ") and bool(LONG.search(x)) == long]
+    return [shlex.split(line, comments=True)[1:] for line in own]
 
 
 def save_files(page, folder):
-    for name, text in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', PAGES[page], re.DOTALL):
-        (folder / name).write_text(text, "utf-8")
+    shown = re.findall(r'```\w+ title="(.*?)"\n(.*?)```', PAGES[page], re.DOTALL)
+    manual_files.save(folder, manual_files.files_for(page) | dict(shown))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
@@ -40,25 +50,26 @@ def test_examples_run(page, python, tmp_path):
     python("-c", PREAMBLE + "\n".join(blocks(page, "python")))
 
 
-def test_the_tutorials_commands_run(python, tmp_path):
-    save_files("tutorial.md", tmp_path)
-    for arguments in commands("tutorial.md"):
-        assert "Wrote" in python("-m", "nevidence", *arguments).stdout
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page, long=False)])
+def test_commands_run(page, python, tmp_path):
+    save_files(page, tmp_path)
+    quick = commands(page, long=False)
+    shown = python("-c", IN_TURN.format(quick)).stdout
+    assert shown.count("\nWrote ") == sum("--help" not in each for each in quick)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_commands_compose(page):
-    """They name files of the reader's own, so they are not run."""
-    for arguments in commands(page):
-        if {"--help", "--config-dir"} & {*arguments}:
-            continue
-        overrides = OverridesParser.create().parse_overrides([a for a in arguments if a != "-m"])
-        firsts = [
-            f"{each.key_or_group}={next(each.sweep_string_iterator())}"
-            if each.is_choice_sweep() or each.is_range_sweep()
-            else each.input_line
-            for each in overrides
-            if not each.is_interval_sweep()
-        ]
-        with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
-            compose("config", firsts)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("page", "arguments"),
+    [
+        pytest.param(page, each, id=" ".join(each))
+        for page in PAGES
+        for each in commands(page, long=True)
+    ],
+)
+def test_long_commands_run(page, arguments, python, tmp_path, request):
+    save_files(page, tmp_path)
+    if {"data_dir=DIR", "method=hierarchical"} & {*arguments}:
+        (tmp_path / "DIR").symlink_to(data := request.getfixturevalue("data"))
+        shutil.copy(data / "nicenboim_vasishth_retrieval/trials.csv", tmp_path)
+    assert "\nWrote " in python("-m", "nevidence", *arguments).stdout

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
 import nevidence as ne
-from nevidence.tasks import word_counts
+from nevidence.tasks import lines
 
 WORDS, COUNTS = ["belt", "café", "word"], np.array([[2, 1, 0], [0, 1, 3]])
 TEXTS = ["Belt, café; belt!", "word CAFÉ word word"]
@@ -35,7 +35,7 @@ def check(documents):
 
 @pytest.mark.parametrize("name", FILES)
 def test_files(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(word_counts, "LINES_AT_ONCE", 5)
+    monkeypatch.setattr(lines, "CHARACTERS_AT_ONCE", 5)
     check(read(tmp_path, name, FILES[name]))
 
 

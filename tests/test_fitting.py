@@ -53,6 +53,25 @@ X = np.arange(12.0)
 POINTS = pd.DataFrame({"x": X, "y": 500 + 30 * X + np.random.default_rng(0).normal(0, 20, 12)})
 
 
+def test_only_equal_models_share_compiled_code():
+    traces = []
+
+    class Counted(Coin):
+        def predict(self, rows):
+            traces.append(None)
+            return super().predict(rows)
+
+    def chance(model, table=COINS, free=("chance",)):
+        return ne.fit(model, table, free, pooled=True, starts=2).estimates.chance.item()
+
+    assert chance(Counted()) == pytest.approx(87 / 130, abs=1e-5)
+    before = len(traces)
+    assert chance(Counted(), COINS.assign(yes=5)) == pytest.approx(25 / 130, abs=1e-5)
+    assert len(traces) == before
+    assert chance(Counted(factor=0.8)) == pytest.approx(87 / 130 / 0.8, abs=1e-5)
+    assert chance(Counted(), free={"chance": (0, 0.6)}) == pytest.approx(0.6, abs=1e-5)
+
+
 def test_a_coin_for_each_participant():
     found = ne.fit(Coin(), COINS, ["chance"], bootstrap=2000)
     table = found.parameters.set_index("participant")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.stats import betabinom, binom
 
 import nevidence as ne
-from nevidence.analysis.channels.base import threefry
+from nevidence.draws import threefry
 from nevidence.report.iterated import iterated_report
 from nevidence.tasks.hypotheses import read_hypotheses
 from nevidence.tasks.starts import read_function, read_tallies

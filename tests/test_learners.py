@@ -40,7 +40,10 @@ def trained_prediction(learner):
     return learner.predict(state, CUES[0])
 
 
-@pytest.mark.parametrize("kind", LEARNERS)
+SLOW = {ne.GenerativeHierarchical: pytest.mark.slow}  # It has DirichletMultinomial's sampler.
+
+
+@pytest.mark.parametrize("kind", [pytest.param(x, marks=SLOW.get(x, ())) for x in LEARNERS])
 def test_works_inside_jit_vmap_scan_and_grad(kind):
     learner, traces = make(kind), []
     other = jax.tree.map(lambda value: 0.7 * value, learner)

@@ -160,7 +160,7 @@ def test_the_control_for_absence_changes_one_count():
         (lambda: ne.ThresholdUnits([[[1]], [[1, 1]]], [[1], [1]]), "layer 2 needs 1 weights"),
         (lambda: ne.ThresholdUnits().init(3, 1), "from 2 inputs"),
         (lambda: ne.read_examples([([1], "a"), ([1, 2], "b")]), "Example 2"),
-        (lambda: ne.read_examples([([1], "cat"), ([2], "Cat")]), "Row 2.*spelling of 'cat'"),
+        (lambda: ne.read_examples([([1], "cat"), ([2], "Cat")]), "Row 2.*nearly 'cat'"),
         (lambda: ne.read_examples([([1], 0.5), ([2], 1)]), "Row 1.*in targets"),
         (lambda: ne.read_examples([([1], "a"), ([2], None)]), "Row 2.*missing"),
         (lambda: ne.read_examples([([1], "a"), ([jnp.inf], "b")]), "Row 2.*not a number"),

@@ -16,7 +16,7 @@ from nevidence.learners.strings import generation, grams, ngram, predictor
 from nevidence.learners.strings.base import padded
 from nevidence.tasks import string_files
 from nevidence.tasks.events import Ragged
-from nevidence.tasks.utterances import symbols_of
+from nevidence.tasks.lines import symbols_of
 
 COUNTS = {"ab": 4, "aabb": 2, "abc": 2, "cab": 1, "ba": 1, "aaabbbcc": 1}
 DATA = ne.read_strings(pd.DataFrame({"string": [*COUNTS], "count": [*COUNTS.values()]}))

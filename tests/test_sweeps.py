@@ -12,6 +12,7 @@ import xarray as xr
 import yaml
 
 import nevidence as ne
+from nevidence.cli import runtime
 from nevidence.engine import cases, estimate
 
 DESIGN = Path(__file__).parent / "data/hsu_griffiths_1.csv"
@@ -206,3 +207,14 @@ def test_optuna_finds_the_best_of_its_trials(cli, tmp_path):
     assert len(trials) == 6
     assert best["best_value"] == pytest.approx(trials.prediction.max())
     assert json.loads((tmp_path / "out/run.json").read_text())["jobs"] == 6
+
+
+@pytest.mark.parametrize("name", ["speech/corpus.txt", "formal/languages/An.tsv.gz"])
+def test_a_fingerprint_covers_the_public_data(tmp_path, name):
+    (path := tmp_path / name).parent.mkdir(parents=True)
+    found = set()
+    for text in "ab":
+        path.write_text(text)
+        runtime._digests.cache_clear()
+        found.add(runtime.fingerprint({"data_dir": str(tmp_path)}))
+    assert len(found) == 2

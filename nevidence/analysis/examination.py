@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import jax
 import numpy as np
 
+from nevidence.engine.runs import predict
 from nevidence.errors import LearningError
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.string_sets import Language, Symbols, spelled, symbols_in
@@ -126,7 +126,7 @@ class Examinee:
                 continue
             numbered = Ragged.from_lists([rows[string] for string in group])
             query = self.learner.encode_strings(self.data, numbered)
-            values = np.asarray(_predict(self.learner, self.state, query))[: len(group)]
+            values = np.asarray(predict(self.learner, self.state, query))[: len(group)]
             if (wrong := ~(values < np.inf)).any():
                 raise LearningError(
                     f"{type(self.learner).__name__} gives the string "
@@ -134,8 +134,3 @@ class Examinee:
                 )
             found.update(zip(group, values.tolist(), strict=True))
         return found
-
-
-@jax.jit
-def _predict(learner: Any, state: Any, query: Any) -> jax.Array:
-    return learner.predict(state, query)

@@ -102,8 +102,7 @@ def iterate(
     learners, axes = settings_for(task, learner)
     domain = _domain(task, learners, representation, readout, bottleneck, epochs, maximise)
     readouts, readout_axes = grid(domain.readout)
-    for message in readouts.out_of_range().values():
-        raise InputError(message)
+    readouts.check_ranges()
     axes |= {f"readout.{name}" if name in axes else name: v for name, v in readout_axes.items()}
     labels, size = len(domain.labels), learners.size * readouts.size
     each = 1 if isinstance(task, Hypotheses | Tallies) else labels
@@ -155,8 +154,7 @@ def settings_for(task: Any, learner: Any) -> tuple[Sweep, dict[str, np.ndarray]]
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise InputError(f"{task.name} needs an instance of {wanted}, not {learner!r}.")
     learners, axes = grid(learner)
-    for message in learners.out_of_range().values():
-        raise InputError(message)
+    learners.check_ranges()
     return learners, axes
 
 
@@ -193,13 +191,14 @@ def _domain(
 
 
 def _check(totals: Totals, learner: str, readout: Readout | None) -> None:
-    if not (finite := np.isfinite(totals.sums + totals.squares).all(1)).all():
+    chains, mean, squares = totals.moments
+    if not (finite := (np.isfinite(mean) & np.isfinite(squares)).all(1)).all():
         other = readout and readout.why_undefined != Readout.why_undefined
         raise LearningError(
             f"{learner} has no finite prediction in generation {finite.argmin()} of some chain: "
             f"it diverges{f', or {readout.why_undefined}' if readout and other else ''}."
         )
-    if totals.failures > UNCONVERGED * (learners := totals.chains * (len(finite) - 1)):
+    if totals.failures > UNCONVERGED * (learners := chains * (len(finite) - 1)):
         raise LearningError(
             f"{learner}, for {totals.failures:,} of {learners:,} learners: {totals.failure}."
         )
@@ -212,8 +211,8 @@ def _dataset(
         values = np.array(values)
         return [*axes, *dims], values.reshape((*map(len, axes.values()), *values.shape[1:]))
 
-    axis, chains = channel.axis, totals[0].chains
-    means = np.array([each.sums for each in totals]) / chains
+    axis, chains = channel.axis, totals[0].moments.size
+    means = np.array([each.moments.mean for each in totals])
     history = np.array([np.concatenate(each.histories, 1).swapaxes(0, 1) for each in totals])
     if channel.is_finite:
         distance = abs(means - np.array(priors)[:, None]).sum(2) / 2
@@ -224,7 +223,7 @@ def _dataset(
             "history": variable(history.astype(np.int32), "chain", "generation"),
         }
     else:
-        sd = np.sqrt(np.array([each.squares for each in totals]).clip(0) / chains)
+        sd = np.sqrt(np.array([each.moments.squares for each in totals]).clip(0) / chains)
         variables = {
             "mean": variable(means, "generation", axis),
             "sd": variable(sd, "generation", axis),

@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from hydra.errors import InstantiationException
 from hydra.utils import get_object, instantiate
@@ -39,6 +39,14 @@ JOB_KEYS = {
 CONFIG_FOLDERS: list[Path] = []
 
 
+class Job(NamedTuple):
+    """What every kind of job is given beside its config. In a sweep it is `quiet`."""
+
+    overrides: list[str]
+    checkpoint: Path
+    quiet: bool
+
+
 def resolve(config: DictConfig) -> Config:
     """The config as plain values. A key that nothing reads is refused, even one added with +."""
     keys = (*KEYS, *JOB_KEYS.get(str(config.get("job")), ()))
@@ -63,6 +71,15 @@ def refuse_unread(config: Config, instead: dict[str, str]) -> None:
     for key, advice in instead.items():
         if config[key] != getattr(Schedule, key):
             raise InputError(f"{key} does not apply to this task: {advice}.")
+
+
+def checked_options(config: Config, key: str, known: Iterable[str]) -> dict[str, Any]:
+    """The mapping under a key, all of whose names must be known."""
+    if not isinstance(options := config[key] or {}, dict):
+        raise InputError(f"{key} must map names to values, as in {{name:1}}, not {options!r}.")
+    if unknown := sorted(set(options) - set(known := sorted(known))):
+        raise InputError(f"{key} has no {listing(unknown)} here, but {listing(known)}.")
+    return options
 
 
 def build(config: Config, key: str) -> Any:

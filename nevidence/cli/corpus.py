@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from nevidence.cli.config import Config, build
+from nevidence.cli.config import Config, Job, build
 from nevidence.engine.training import train
 from nevidence.errors import InputError, flag, listing
 from nevidence.report.files import Report
@@ -26,7 +26,7 @@ MAX_STORED_ACTIVATIONS = 50_000_000
 ROWS_SHOWN = 10
 
 
-def run_corpus(config: Config, checkpoint: Path) -> Report:
+def run(config: Config, job: Job) -> Report:
     if (action := str(config["action"])) not in ACTIONS:
         raise InputError(f"action must be one of {listing(ACTIONS)}, not {action!r}.")
     for key in "csv", "errors":
@@ -45,7 +45,7 @@ def run_corpus(config: Config, checkpoint: Path) -> Report:
         from nevidence.analysis.equilibrium import equilibrium
 
         return _weights(config, events, equilibrium(events), Report())
-    return _train(config, events, checkpoint)
+    return _train(config, events, job.checkpoint)
 
 
 def _events(config: Config) -> Events:

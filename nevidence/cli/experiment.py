@@ -3,25 +3,25 @@
 import inspect
 import runpy
 
-from nevidence.cli.config import Config
+from nevidence.cli.config import Config, Job
 from nevidence.cli.main import bundled
 from nevidence.errors import InputError, listing
 from nevidence.report.files import Report
 
 
-def run_experiment(config: Config, overrides: list[str]) -> Report:
+def run(config: Config, job: Job) -> Report:
     """Call the file's `run` with the experiment's keys, and the top-level keys that it names."""
     settings = dict(config["experiment"])
     name = settings.pop("name", None)
     path = bundled("experiments") / f"{name}.py"
     if not path.is_file():
         raise InputError(f"experiment.name: there is no experiment {name!r}.")
-    run = runpy.run_path(str(path))["run"]
-    accepted = inspect.signature(run).parameters
-    given = {override.lstrip("+~").split("=")[0].split(".")[0] for override in overrides}
+    function = runpy.run_path(str(path))["run"]
+    accepted = inspect.signature(function).parameters
+    given = {each.lstrip("+~").split("=")[0].split(".")[0] for each in job.overrides}
     if unread := ({*settings} | given) - {*accepted, "experiment", "data_dir", "seed", "objective"}:
         raise InputError(
             f"experiment={name} does not read {listing(sorted(unread))}. "
             f"Its settings are {listing(accepted) or 'fixed'}."
         )
-    return run(**{key: config[key] for key in accepted if key in config} | settings)
+    return function(**{key: config[key] for key in accepted if key in config} | settings)

@@ -8,7 +8,7 @@ import jax
 
 import nevidence as ne
 from nevidence.analysis.fitting.space import specs
-from nevidence.cli.config import Config, build
+from nevidence.cli.config import Config, Job, build, checked_options
 from nevidence.errors import InputError, listing
 from nevidence.report.files import Report
 from nevidence.report.fits import fit_report
@@ -24,42 +24,28 @@ METHODS = (
 )
 
 
-def run_fit(config: Config) -> Report:
-    method, options = config["method"], config["options"] or {}
-    if method not in METHODS:
+def run(config: Config, job: Job) -> Report:
+    if (method := config["method"]) not in METHODS:
         raise InputError(f"method must be one of {listing(METHODS)}, not {method!r}.")
     with jax.enable_x64(True):
         model, free = build(config, "model"), _free(config["free"] or [], config["ranges"] or {})
-    table, shared = (
-        str(config["responses"]),
-        {key: config[key] for key in ("by", "missing", "seed")},
-    )
+    table = str(config["responses"])
+
+    def call(function: Callable[..., Any], *arguments: Any, **settings: Any) -> Report:
+        keys = _keywords(function)
+        shared = {key: config[key] for key in ("by", "missing", "seed", "pooled") if key in keys}
+        options = checked_options(config, "options", keys)
+        return fit_report(function(*arguments, **shared | settings | options))
+
     if method == "recovery":
-        del shared["missing"]
-        return fit_report(
-            _call(ne.recover, options, {type(model).__name__: (model, free)}, table, **shared)
-        )
+        return call(ne.recover, {type(model).__name__: (model, free)}, table)
     if method == "hierarchical" and hasattr(model, "sample_hierarchy"):
-        return fit_report(_call(model.sample_hierarchy, options, table, **shared))
+        return call(model.sample_hierarchy, table)
     if method in ("bayes", "hierarchical"):
-        return fit_report(
-            _call(ne.sample, options, model, table, free, hierarchical=method != "bayes", **shared)
-        )
+        return call(ne.sample, model, table, free, hierarchical=method != "bayes")
     if method == "evidence":
-        return fit_report(
-            _call(
-                ne.marginal_likelihood,
-                options,
-                model,
-                table,
-                free,
-                pooled=config["pooled"],
-                **shared,
-            )
-        )
-    return fit_report(
-        _call(ne.fit, options, model, table, free, method=method, pooled=config["pooled"], **shared)
-    )
+        return call(ne.marginal_likelihood, model, table, free)
+    return call(ne.fit, model, table, free, method=method)
 
 
 def _free(names: Any, ranges: Any) -> dict[str, Any]:
@@ -75,15 +61,8 @@ def _free(names: Any, ranges: Any) -> dict[str, Any]:
     }
 
 
-def _call(
-    function: Callable[..., Any], options: dict[str, Any], *arguments: Any, **settings: Any
-) -> Any:
+def _keywords(function: Callable[..., Any]) -> set[str]:
     parameters = [*inspect.signature(function).parameters.values()]
     if parameters[-1].kind == inspect.Parameter.VAR_KEYWORD:  # Those go to the sampler.
         parameters += inspect.signature(ne.sample_model).parameters.values()
-    known = {p.name for p in parameters if p.kind == p.KEYWORD_ONLY and p.default is not p.empty}
-    if unknown := set(options) - known:
-        raise InputError(
-            f"options: this method has no {listing(unknown)}, but {listing(sorted(known))}."
-        )
-    return function(*arguments, **settings | options)
+    return {p.name for p in parameters if p.kind == p.KEYWORD_ONLY and p.default is not p.empty}

@@ -2,7 +2,7 @@
 
 from nevidence.analysis.iterated import iterate
 from nevidence.analysis.transmission import too_large, transmission
-from nevidence.cli.config import Config, build, refuse_unread
+from nevidence.cli.config import Config, Job, build, refuse_unread
 from nevidence.report.files import Report
 from nevidence.report.iterated import iterated_report
 from nevidence.tasks.hypotheses import Hypotheses
@@ -16,7 +16,7 @@ UNREAD = {
 }
 
 
-def run_iterated(config: Config) -> Report:
+def run(config: Config, job: Job) -> Report:
     refuse_unread(config, UNREAD)
     keys = "task", "learner", "representation", "readout"
     task, learner, representation, readout = (build(config, key) for key in keys)

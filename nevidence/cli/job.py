@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import inspect
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from jax.errors import JaxRuntimeError
 from omegaconf import DictConfig
 
 from nevidence.cli import runtime
-from nevidence.cli.config import Config, find_user_modules, resolve
+from nevidence.cli.config import Config, Job, find_user_modules, resolve
 from nevidence.cli.sweep_folder import SweepJob
 from nevidence.engine.checkpoint import kept_checkpoints
 from nevidence.errors import InputError, NevidenceError
@@ -59,19 +58,13 @@ def kind(config: Config) -> str:
 
 
 def run(config: Config, overrides: list[str], folder: Path, quiet: bool = False) -> Report:
-    """Each kind of job has a module, which imports only what it needs, with a function `run_KIND`.
-
-    That takes the config, and whichever of `overrides`, `checkpoint` and `quiet` it names.
-    """
+    """Each kind of job has a module, which imports only what it needs, with a function `run`."""
     if kind(config) not in JOBS:
         raise InputError(f"job follows from the task, and cannot be {kind(config)!r}.")
     module = importlib.import_module(f"nevidence.cli.{kind(config)}")
-    function = getattr(module, f"run_{kind(config)}")
-    offered = {"overrides": overrides, "checkpoint": folder / CHECKPOINTS, "quiet": quiet}
-    wanted = offered.keys() & inspect.signature(function).parameters
     try:
         with kept_checkpoints() as remove:
-            report = function(config, **{name: offered[name] for name in wanted})
+            report = module.run(config, Job(overrides, folder / CHECKPOINTS, quiet))
     except (MemoryError, JaxRuntimeError) as error:
         if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
             raise InputError(

@@ -1,13 +1,12 @@
 """The job that runs a learner of words, topics, sounds or strings."""
 
 import inspect
-from pathlib import Path
 from typing import Any
 
 from nevidence.analysis.evaluation import evaluate, prepare
-from nevidence.cli.config import Config, build, refuse_unread
+from nevidence.cli.config import Config, Job, build, checked_options, refuse_unread
 from nevidence.engine.learning import learn
-from nevidence.errors import InputError, listing
+from nevidence.errors import InputError
 from nevidence.learners.strings.base import StringModel
 from nevidence.report.files import Report
 from nevidence.report.learning import learning_report
@@ -15,7 +14,7 @@ from nevidence.tasks.languages import choose_language
 from nevidence.tasks.strings import Strings
 
 
-def run_learn(config: Config, checkpoint: Path) -> Report:
+def run(config: Config, job: Job) -> Report:
     unread = dict.fromkeys(["order", "per_seed"], "each seed is a run of its own")
     refuse_unread(config, unread | {"epochs": "set learner.sweeps", "curve": "set points"})
     for part in "representation", "readout":
@@ -26,14 +25,16 @@ def run_learn(config: Config, checkpoint: Path) -> Report:
     if config["query"] is not None and isinstance(data, getattr(learner, "reads", ())):
         learner.encode_query(data, config["query"])  # A slip in it should not cost a long run.
     options = _evaluation(config, data, learner)
-    learned = learn(data, learner, checkpoint=checkpoint, **settings)
+    learned = learn(data, learner, checkpoint=job.checkpoint, **settings)
     evaluation = None if options is None else evaluate(learned, **options)
     return learning_report(learned, config["query"], evaluation)
 
 
 def _evaluation(config: Config, data: Any, learner: Any) -> dict[str, Any] | None:
     """The arguments of `evaluate`, checked before anything is learned. None, without a language."""
-    which, options = config["language"], config["evaluation"] or {}
+    _, _, *accepted = inspect.signature(evaluate).parameters.values()
+    defaults = {each.name: each.default for each in accepted} | {"seed": config["seed"]}
+    which, options = config["language"], checked_options(config, "evaluation", defaults)
     if not (which or options or getattr(data, "language", None)):
         return None
     if not isinstance(learner, StringModel) or not isinstance(data, Strings):
@@ -45,9 +46,5 @@ def _evaluation(config: Config, data: Any, learner: Any) -> dict[str, Any] | Non
     language = which and choose_language(
         **which, data_dir=config["data_dir"], separator=data.separator
     )
-    _, _, *accepted = inspect.signature(evaluate).parameters.values()
-    defaults = {each.name: each.default for each in accepted} | {"seed": config["seed"]}
-    if unknown := set(options) - set(defaults):
-        raise InputError(f"evaluation has no {listing(unknown)}, but {listing(defaults)}.")
     prepare(data, config["seeds"], language, **defaults | options)
     return {"language": language} | defaults | options

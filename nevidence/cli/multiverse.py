@@ -9,7 +9,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from nevidence.analysis.choices import PARTS, parse_key
 from nevidence.analysis.specifications import multiverse
-from nevidence.cli.config import CONFIG_FOLDERS, Config, recipe
+from nevidence.cli.config import CONFIG_FOLDERS, Config, Job, recipe
 from nevidence.errors import InputError, listing
 from nevidence.report.files import Report
 from nevidence.report.multiverse import multiverse_report
@@ -36,7 +36,7 @@ def read_description(path: str) -> dict[str, Any]:
     return description  # type: ignore[return-value]
 
 
-def run_multiverse(config: Config) -> Report:
+def run(config: Config, job: Job) -> Report:
     path = config["multiverse"]
     description = read_description(path)
     names = [*description["conditions"]]

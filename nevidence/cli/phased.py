@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from nevidence.cli.config import Config, build, refuse_unread
+from nevidence.cli.config import Config, Job, build, refuse_unread
 from nevidence.engine.conditioning import condition
 from nevidence.errors import InputError
 from nevidence.report.conditioning import conditioning_figure, trial_table
@@ -18,7 +18,7 @@ UNREAD = {
 }
 
 
-def run_phased(config: Config) -> Report:
+def run(config: Config, job: Job) -> Report:
     refuse_unread(config, UNREAD)
     if config["readout"]:
         raise InputError("readout does not apply to a phased design: responses are predictions.")

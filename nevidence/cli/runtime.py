@@ -22,6 +22,7 @@ from nevidence.errors import InputError, listing
 from nevidence.report.files import FORMAT_VERSION, RECORD, Report
 
 CACHE_BYTES = 1 << 30
+DATA_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".ldac", ".tokens")
 PACKAGES = ("nevidence", "jax", "jaxlib", "equinox", "numpyro", "optax", "numpy", "hydra-core")
 
 
@@ -120,7 +121,8 @@ def _digests(text: str, key: str) -> dict[str, str]:
             + glob.glob(f"{glob.escape(names[0])}/**/*.[tT][xX][tT]*", recursive=True)
         )
     elif key == "data_dir":
-        names += sorted(glob.glob(f"{glob.escape(names[0])}/*/*.csv"))
+        found = (path for depth in ("*/*", "*/*/*") for path in Path(names[0]).glob(depth))
+        names += sorted(str(path) for path in found if path.suffix in DATA_ENDINGS)
     digests = {name: _digest(name) for name in dict.fromkeys(names) if os.path.isfile(name)}
     if key == "multiverse" and digests:  # That file names further inputs.
         from nevidence.cli.multiverse import read_description

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 import xarray as xr
 
-from nevidence.cli.config import PARTS, SCHEDULE, Config, build
+from nevidence.cli.config import PARTS, SCHEDULE, Config, Job, build
 from nevidence.engine.cases import Answer, Case, batch_size, run_group
 from nevidence.engine.estimate import Schedule
 from nevidence.engine.simulate import simulate
@@ -22,10 +22,10 @@ def as_case(config: Config) -> Case:
     return Case(design, representation, learner, readout, Schedule(*map(config.get, SCHEDULE)))  # type: ignore[arg-type]
 
 
-def run_simulation(config: Config, quiet: bool) -> Report:
+def run(config: Config, job: Job) -> Report:
     result = simulate(*as_case(config)[:4], **{key: config[key] for key in SCHEDULE})
     report = _report(result)
-    report.shown = [] if quiet else _summary(result)
+    report.shown = [] if job.quiet else _summary(result)
     return report
 
 

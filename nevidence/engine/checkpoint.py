@@ -2,20 +2,23 @@
 
 import contextlib
 import contextvars
+import functools
 import hashlib
 import os
 import shutil
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
 from nevidence.errors import InputError
 from nevidence.tasks.tables import PathLike
+
+T = TypeVar("T")
 
 _KEPT: contextvars.ContextVar[list["Checkpoint"] | None] = contextvars.ContextVar(
     "kept", default=None
@@ -47,20 +50,39 @@ def digest(about: object, arrays: Any) -> str:
     return found.hexdigest()
 
 
-class Checkpoint:
-    """Files in a folder named by a fingerprint, so that no other run can pick them up."""
+def restored(like: T, saved: Mapping[str, np.ndarray]) -> T:
+    """The pytree that was saved with some arrays, given one of the same structure."""
+    structure: Any = jax.tree.structure(like)
+    return structure.unflatten(saved[f"leaf{i}"] for i in range(structure.num_leaves))
 
-    def __init__(self, folder: PathLike | None, fingerprint: str, seconds: float) -> None:
+
+class Checkpoint:
+    """Files in a folder named by a fingerprint, so that no other run can pick them up.
+
+    A run that ends before any is due, and has none to resume from, never takes its fingerprint.
+    """
+
+    def __init__(
+        self, parent: PathLike | None, fingerprint: Callable[[], str], seconds: float
+    ) -> None:
         if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0:
             raise InputError(f"checkpoint_seconds must be a number of seconds, not {seconds!r}.")
-        self.folder = None if folder is None else Path(folder, fingerprint[:32])
+        self.parent, self.fingerprint = parent, fingerprint
         self.seconds, self.last = seconds, time.monotonic()
 
-    def is_due(self) -> bool:
-        return self.folder is not None and time.monotonic() - self.last >= self.seconds
+    @functools.cached_property
+    def folder(self) -> Path:
+        assert self.parent is not None
+        return Path(self.parent, self.fingerprint()[:32])
 
-    def save(self, name: str, **arrays: Any) -> None:
-        assert self.folder is not None
+    def is_due(self) -> bool:
+        return self.parent is not None and time.monotonic() - self.last >= self.seconds
+
+    def may_exist(self) -> bool:
+        return self.parent is not None and os.path.isdir(self.parent)
+
+    def save(self, name: str, tree: Any = None, **arrays: Any) -> None:
+        arrays |= {f"leaf{i}": leaf for i, leaf in enumerate(jax.tree.leaves(tree))}
         partial = self.folder / f"{name}.{os.getpid()}.partial.npz"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -75,7 +97,7 @@ class Checkpoint:
 
     def load(self, name: str) -> dict[str, np.ndarray] | None:
         """None if it is absent or damaged, as the work can be done again."""
-        if self.folder is None:
+        if not self.may_exist():
             return None
         try:
             with open(self.folder / f"{name}.npz", "rb") as file:
@@ -84,7 +106,6 @@ class Checkpoint:
             return None
 
     def discard(self, pattern: str, but: str) -> None:
-        assert self.folder is not None
         for path in self.folder.glob(pattern):
             if path.stem != but:
                 path.unlink(missing_ok=True)
@@ -92,7 +113,7 @@ class Checkpoint:
     def remove(self) -> None:
         if (kept := _KEPT.get()) is not None:
             kept.append(self)
-        elif self.folder is not None:
+        elif self.may_exist():
             shutil.rmtree(self.folder, ignore_errors=True)
             with contextlib.suppress(OSError):  # Another run's checkpoints are there.
                 self.folder.parent.rmdir()

@@ -114,8 +114,7 @@ def _check_names(learner: OnlineLearner, representation: object, protocol: Proto
 
 def _check_settings(learners: Sweep, protocol: Protocol) -> None:
     """Refuse values out of range, and rates at which a linear rule's errors would grow."""
-    if wrong := learners.out_of_range():
-        raise InputError(wrong[min(wrong)])
+    learners.check_ranges()
     bound = bind(learners.stacked(trailing_axes=1), protocol.units, protocol.stimuli)
     if not (rule := linear_rule(bound)):
         return

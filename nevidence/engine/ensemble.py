@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, UInt32
 from nevidence.engine import devices
 from nevidence.engine.estimate import GROUPS, Estimate, Schedule
 from nevidence.engine.formulations import Formulation, Part
+from nevidence.engine.moments import Moments
 from nevidence.engine.ordering import Timeline, seed_keys, timeline
 from nevidence.errors import InputError
 from nevidence.progress_bar import progress
@@ -118,10 +119,7 @@ def _compiled(mesh: tuple[Any, ...], size: int, per_seed: bool) -> Any:
 
 
 class _Totals:
-    """Running means and sums of squares in float64, merged as in Chan, Golub & LeVeque (1979).
-
-    The chunks of one part arrive in the order of their seeds.
-    """
+    """Running moments. The chunks of one part arrive in the order of their seeds."""
 
     def __init__(
         self, settings: int, points: int, queries: int, groups: int, schedule: Schedule
@@ -135,9 +133,8 @@ class _Totals:
         mean, squares = self.mean[..., settings], self.squares[..., settings]
         real = summary[:, : mean.shape[1], : mean.shape[2]].astype(float)
         origin, sums, own_squares, groups, finals = np.split(real, self.cuts)
-        gap = origin + sums / count - mean
-        mean += gap * (count / (first + count))
-        squares += own_squares - sums**2 / count + gap**2 * (first * count / (first + count))
+        added = Moments.around(origin, count, sums, own_squares)
+        _, mean[:], squares[:] = Moments(first, mean, squares).merge(added)
         sizes = _group_sizes(count)[: len(groups)]
         group = first % GROUPS
         self.group_sums[group : group + len(groups), :, settings] += groups + sizes * origin[-1]

@@ -11,11 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from nevidence.engine.checkpoint import Checkpoint, digest
-from nevidence.engine.devices import workers
-from nevidence.engine.runs import device_for, predict_all, run_all
+from nevidence.engine.devices import in_parallel, workers
+from nevidence.engine.runs import device_for, predict, run_all
 from nevidence.engine.sweep import Sweep, grid
 from nevidence.errors import InputError, LearningError, whole_number
 from nevidence.learners.structure import IterativeLearner, StructureLearner
+from nevidence.progress_bar import progress
 from nevidence.tasks.tables import PathLike
 
 MAX_RUNS = 1_000_000
@@ -82,7 +83,9 @@ class Learned:
         """Every run's answers to a query in the user's terms, which the learner describes."""
         encoded, labels = self[0].learner.encode_query(self.data, query)
         with device_for(self.learners.layout.kind):
-            answers = list(predict_all(self.learners, self.states, encoded, len(self.axes["seed"])))
+            encoded = jax.device_put(encoded)
+            found = in_parallel(lambda run: np.asarray(predict(*run, encoded)), self)
+            answers = [*progress(found, len(self), "Predicting")]
         real = (slice(None), *(slice(len(each)) for each in labels.values()))  # Less any padding.
         return _labelled(np.array(answers)[real], self.axes | labels).rename("prediction")
 
@@ -119,13 +122,12 @@ def learn(
     (learners, axes), points = grid(learner), whole_number("points", points, 1, 100_000)
     seeds = whole_number("seeds", seeds, 1, max(1, MAX_RUNS // learners.size))
     seed = whole_number("seed", seed, 0, 2**32 - 1)
-    for message in learners.out_of_range().values():
-        raise InputError(message)
+    learners.check_ranges()
     sweeps = int(learner.sweeps) if isinstance(learner, IterativeLearner) else 0
     stops = np.unique(np.arange(1, points + 1) * sweeps // points)
     stops, axes, encoded = stops[stops > 0], axes | {"seed": np.arange(seeds)}, learner.encode(data)
     about = jax.tree.structure((learner, encoded)), jax.__version__, workers(), seeds, seed
-    name = digest(about, (learner, encoded, stops)) if checkpoint else ""
+    name = functools.partial(digest, about, (learner, encoded, stops))
     saved = Checkpoint(checkpoint, name, checkpoint_seconds)
     with device_for(type(learner)):
         states, values = run_all(learners, encoded, seeds, seed, stops, saved)

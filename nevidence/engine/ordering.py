@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Key, UInt32
 
-from nevidence.loops import bucket, get, one_kernel, pad, put, pytree, static
+from nevidence.draws import random_bits
+from nevidence.loops import bucket, get, one_kernel, pad, put, pytree, static, take
 from nevidence.representations.encoding import Encoding
 
 Order: TypeAlias = Literal["shuffle_events", "shuffle_items", "given", "replacement"]
@@ -41,11 +42,11 @@ class Timeline:
         """The event that each seed meets at each time, with the padding after the last epoch."""
         variants, slots = self.events.shape
         if variants == 1:
-            passes = _take(self.events[0], self._slots(keys))
+            passes = take(self.events[0], self._slots(keys))
         else:
             chosen = self._variants(jax.vmap(lambda key: jax.random.fold_in(key, 1))(keys))
-            events = _take(self.events.ravel(), chosen * slots + _count(slots)[None])
-            passes = jax.vmap(_take)(events, self._slots(keys))
+            events = take(self.events.ravel(), chosen * slots + _count(slots)[None])
+            passes = jax.vmap(take)(events, self._slots(keys))
         passes = passes.reshape(len(keys), self.capacity)
         if self.epochs == 1:
             return passes
@@ -53,8 +54,7 @@ class Timeline:
         return jnp.take(passes, epoch * slots + slot, axis=1, mode="clip")
 
     def _bits(self, keys: Key[Array, " seed"], size: int) -> Orders:
-        bits = jax.vmap(lambda key: jax.random.bits(key, (self.epochs, size), jnp.uint32))(keys)
-        return bits.reshape(-1, size)
+        return random_bits(keys, self.epochs * size).reshape(-1, size)
 
     def _slots(self, keys: Key[Array, " seed"]) -> Orders:
         """The slot that fills each place, in each seed's each epoch."""
@@ -113,10 +113,6 @@ def _count(size: int) -> UInt32[Array, " size"]:
     return jnp.arange(size, dtype=jnp.uint32)
 
 
-def _take(values: Array, indices: Array) -> Array:
-    return jnp.take(values, indices, mode="clip")
-
-
 def _repeat(values: Array, times: Array, size: int) -> Array:
     return jnp.repeat(values, times.astype(jnp.int32), total_repeat_length=size)
 
@@ -164,8 +160,8 @@ def _shuffle_at_once(swaps: Orders, size: UInt32[Array, ""]) -> Orders:
         moved = places.at[takers].set(jnp.where(follows, jnp.roll(takers, 1), takers))
         link = jnp.where(moved == places, swaps, places)
         for _ in range((len(places) - 1).bit_length()):
-            link = _take(link, link)
+            link = take(link, link)
         last = jnp.zeros_like(places).at[swaps].max(places)
-        return jnp.where(last > places, last, _take(moved, link))
+        return jnp.where(last > places, last, take(moved, link))
 
     return jax.vmap(shuffle)(swaps)

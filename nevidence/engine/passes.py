@@ -5,12 +5,11 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
 from nevidence.engine import devices
-from nevidence.engine.checkpoint import Checkpoint
+from nevidence.engine.checkpoint import Checkpoint, restored
 from nevidence.progress_bar import progress
 from nevidence.tasks.events import SEGMENT_EVENTS, Events, Segment
 
@@ -98,15 +97,11 @@ def run_pass(
                 yield from [None] * len(todo)
                 continue
             states, name = each(plan.start, wave), f"state-{wave[0]}-{wave[-1]}-{plan.piece_size}"
-            leaves, structure = jax.tree.flatten(states)
             done = 0
             if saved := checkpoint.load(name):
-                done = int(saved["done"])
-                states = jax.tree.unflatten(
-                    structure, [saved[f"leaf{i}"] for i in range(len(leaves))]
-                )
+                done, states = int(saved["done"]), restored(states, saved)
                 yield from [None] * done
-            del leaves, saved
+            del saved
             for count, piece in enumerate(todo[done:], done + 1):
                 segment, prepared = load(piece.segment)
                 order = segment.times(piece.start, piece.stop)[:: -1 if plan.backwards else 1]
@@ -119,8 +114,7 @@ def run_pass(
                         checkpoint.save(
                             f"block-{(block := unsaved.pop())}", part=result[plan.blocks[block]]
                         )
-                    arrays = {f"leaf{i}": leaf for i, leaf in enumerate(jax.tree.leaves(states))}
-                    checkpoint.save(name, done=count, **arrays)
+                    checkpoint.save(name, states, done=count)
                     checkpoint.discard("state-*", name)
                 yield None
             each(store, wave, states)

@@ -58,8 +58,7 @@ class Problem:
         sweep, swept = grid(learner)
         if swept:
             raise InputError(f"{listing(swept)} must be one number, or a mapping from names.")
-        if problems := sweep.out_of_range():
-            raise InputError(problems[0])
+        sweep.check_ranges()
         self.events, self.description, self.dtype = (
             as_events(events),
             sweep.describe(0),

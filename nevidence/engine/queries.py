@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from nevidence.loops import bucket, get, pytree
+from nevidence.loops import bucket, get, pytree, take
 from nevidence.parameters import float_type
 from nevidence.representations.encoding import Encoding, Indices
 
@@ -33,7 +33,7 @@ class Queries:
 
         def add(term: Array, total: Array) -> Array:  # A loop, as `one_kernel` cannot hold a sum.
             weights = get(self.weights, term)[:, None]
-            values = jnp.take(flat, get(self.cells, term), axis=0, mode="clip")
+            values = take(flat, get(self.cells, term))
             return total + jnp.where(weights != 0, weights * values, 0)
 
         zeros = jnp.zeros((self.cells.shape[1], flat.shape[1]), flat.dtype)

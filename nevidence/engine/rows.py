@@ -20,7 +20,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt32
 
-from nevidence.loops import bucket, get, pad, put, pytree, static
+from nevidence.loops import bucket, get, pad, put, pytree, static, take
 from nevidence.tasks.events import Ragged
 
 T = TypeVar("T")
@@ -154,7 +154,7 @@ class RowKernel:
                     by_outcome = self.outcomes.fold(event, collect, by_outcome)
                 by_cue = self.cues.fold(event, learn_cue, by_cue)
                 if log is not None and self.watched is not None:
-                    cells = jnp.take(by_cue.ravel(), self.watched, mode="clip")
+                    cells = take(by_cue.ravel(), self.watched)
                     log = put(log, time, jnp.concatenate([_added(error**2), cells]))
                 return Tables(by_cue, by_outcome, log)
 

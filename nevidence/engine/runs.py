@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
 from nevidence.engine import devices
-from nevidence.engine.checkpoint import Checkpoint
+from nevidence.engine.checkpoint import Checkpoint, restored
 from nevidence.engine.ordering import seed_keys
 from nevidence.engine.sweep import Sweep
 from nevidence.errors import InputError, LearningError
@@ -99,28 +99,15 @@ def run_all(
     if found := saved.load("runs"):
         done, trace[:] = int(found["done"]), found["trace"]
         begun = 1 + rounds[done - 1][-1][0]
-        structure: Any = jax.tree.structure([_start.eval_shape(batches[0], encoded)] * begun)
-        states[:begun] = structure.unflatten(found[f"leaf{i}"] for i in range(structure.num_leaves))
+        states[:begun] = restored([_start.eval_shape(batches[0], encoded)] * begun, found)
     for count, tasks in enumerate(
         progress(rounds[done:], len(rounds) - done, "Learning"), done + 1
     ):
         list(devices.in_parallel(step, tasks, None if len(tasks) > 1 else 1))
         if saved.is_due():
-            leaves = {f"leaf{i}": leaf for i, leaf in enumerate(jax.tree.leaves(states))}
-            saved.save("runs", done=count, trace=trace, **leaves)
+            saved.save("runs", states, done=count, trace=trace)
     together = jax.tree.map(lambda *parts: np.concatenate(parts)[:total], *states)
     return together, trace.reshape(len(batches) * size, -1)[:total]
-
-
-def predict_all(learners: Sweep, states: Any, query: Any, seeds: int) -> Iterator[np.ndarray]:
-    """Each run's answers to an encoded query."""
-
-    def one(run: int) -> np.ndarray:
-        state = jax.tree.map(lambda leaf: leaf[run], states)
-        return np.asarray(_predict(learners.at(run // seeds), state, query))
-
-    total, query = learners.size * seeds, jax.device_put(query)
-    return progress(devices.in_parallel(one, range(total)), total, "Predicting")
 
 
 def _runs_a_call(learners: Sweep, encoded: Any, total: int) -> int:
@@ -153,5 +140,5 @@ def _advance(runs: Runs, states: Any, encoded: Any, start: Array, stop: Array) -
 
 
 @jax.jit
-def _predict(learner: Any, state: Any, query: Any) -> Array:
+def predict(learner: Any, state: Any, query: Any) -> Array:
     return learner.predict(state, query)

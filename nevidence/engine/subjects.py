@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from nevidence.engine import devices
 from nevidence.engine.estimate import Schedule
+from nevidence.engine.moments import Moments
 from nevidence.engine.ordering import seed_keys
 from nevidence.engine.protocol import Protocol, within_limit
 from nevidence.engine.sweep import Sweep
@@ -74,21 +75,14 @@ def run_subjects(protocol: Protocol, learners: Sweep, schedule: Schedule) -> Sum
 
 
 def _merge(chunks: Any, size: int, seeds: int) -> Summary:
-    """Pool the chunks' moments in float64, by the rule of Chan, Golub & LeVeque."""
-    mean: list[Any] = [np.float64(0)] * len(Record._fields)
-    squares, kept = list(mean), []
+    pooled, kept = [Moments(0, 0.0, 0.0)] * len(Record._fields), []
     for number, chunk in enumerate(chunks):
-        before, added = number * size, min(size, seeds - number * size)
-        share = added / (before + added)
-        with np.errstate(all="ignore"):  # Divergence is reported from the result.
-            for i, (new, spread) in enumerate(zip(chunk.mean, chunk.squares, strict=True)):
-                gap = new - mean[i]
-                mean[i], squares[i] = (
-                    mean[i] + share * gap,
-                    squares[i] + spread + before * share * gap**2,
-                )
+        added = min(size, seeds - number * size)
+        fields = zip(pooled, chunk.mean, chunk.squares, strict=True)
+        pooled = [old.merge(Moments(added, mean, squares)) for old, mean, squares in fields]
         if chunk.per_seed is not None:
             kept.append(chunk)
+    _, mean, squares = zip(*pooled, strict=True)
     if not kept:
         return Summary(Record(*mean), Record(*squares), None, None)
     each = jax.tree.map(lambda *x: np.concatenate(x, 1)[:, :seeds], *(c.per_seed for c in kept))

@@ -92,6 +92,10 @@ class Sweep:
             for setting in np.flatnonzero(~allowed.allows(column))
         }
 
+    def check_ranges(self) -> None:
+        if wrong := self.out_of_range():
+            raise InputError(wrong[min(wrong)])
+
 
 def stack(models: Sequence[PyTree]) -> Sweep:
     """The sweep over a list of models with one layout and scalar parameters."""

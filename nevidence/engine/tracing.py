@@ -77,7 +77,7 @@ def trace(
             pairs,
             seed=seed,
         )
-    run_pass(plan, ordered, passes, None, Checkpoint(None, "", 0))
+    run_pass(plan, ordered, passes, None, Checkpoint(None, str, 0))
     log = np.concatenate(plan.logs)
     problem.check_after(np.append(log[:, 1:], np.sqrt(log[:, 0].max() / problem.shape[0])))
     variables: dict[str, Any] = {"weight": (("event", "pair"), log[:, 1:])} if pairs.size else {}

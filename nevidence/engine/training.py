@@ -1,6 +1,7 @@
 """Train a learner on a long sequence of events, and get its weights."""
 
 import datetime
+import functools
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -82,7 +83,7 @@ def train(
         )
         start = (schedule.seed, run) if learner.starts_at_random else None
         marks = ordered.digest, passes, plan.blocks, start, jax.tree.structure(learner)
-        name = problem.fingerprint(*marks) if checkpoint else ""
+        name = functools.partial(problem.fingerprint, *marks)
         saves.append(Checkpoint(checkpoint, name, checkpoint_seconds))
         result = np.empty_like(total) if run else total
         run_pass(plan, ordered, passes, result, saves[-1])

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from filelock import FileLock
@@ -59,10 +60,8 @@ class Report:
 
     def save(self, folder: PathLike) -> list[str]:
         """Write every file or, on any failure, none. Returns their names."""
-        files: dict[str, str | bytes | Writer] = {
-            f"{name}.csv": as_csv(table.columns, table.itertuples(index=False))
-            for name, table in self.tables.items()
-        }
+        files: dict[str, str | bytes | Writer] = {}
+        files |= {f"{name}.csv": table_csv(table) for name, table in self.tables.items()}
         files |= {f"{name}.nc": as_netcdf(data) for name, data in self.datasets.items()}
         for name, figure in self.figures.items():
             from nevidence.report.style import render
@@ -118,10 +117,26 @@ def write_together(
 
 def as_csv(columns: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     """CSV in which no text can run as a spreadsheet formula, and a missing number is empty."""
+    return _joined(columns, (map(guarded, row) for row in rows))
+
+
+def table_csv(table: pd.DataFrame) -> str:
+    """`as_csv` of a table, which spells each distinct value of a column once."""
+
+    def cells(column: pd.Series) -> list[str]:
+        if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+            return [str(guarded(each)) for each in column]  # 1, 1.0 and True would count as one.
+        codes, values = column.factorize()
+        return np.array([*(str(guarded(x)) for x in values.tolist()), ""], object)[codes].tolist()
+
+    return _joined(table.columns, zip(*(cells(column) for _, column in table.items()), strict=True))
+
+
+def _joined(columns: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(guarded, columns))
-    writer.writerows(map(guarded, row) for row in rows)
+    writer.writerows(rows)
     return text.getvalue()
 
 

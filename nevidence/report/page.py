@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nevidence.report.files import as_csv, rounded
+from nevidence.report.files import rounded, table_csv
 from nevidence.report.style import render
 
 STYLE = """
@@ -44,7 +44,7 @@ def page(title: str, blocks: Iterable[Block]) -> str:
         if isinstance(block, Heading):
             body.append(f"<h2>{html.escape(alternative := block.text)}</h2>")
         elif isinstance(block, Download):
-            content = as_csv(block.table.columns, block.table.itertuples(index=False)).encode()
+            content = table_csv(block.table).encode()
             name, link = html.escape(block.name), _inline("text/csv", content)
             body.append(f'<p><a download="{name}" href="{link}">Download {name}</a></p>')
         elif isinstance(block, pd.DataFrame):

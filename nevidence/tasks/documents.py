@@ -12,6 +12,7 @@ import numpy as np
 from nevidence.errors import InputError, listing
 from nevidence.tasks import word_counts
 from nevidence.tasks.events import Ragged
+from nevidence.tasks.lines import line_batches
 from nevidence.tasks.tables import PathLike
 from nevidence.tasks.text import CutOffs, Tokeniser, text_chunks, text_files
 from nevidence.tasks.word_counts import Counted, check_size, tally, word_list
@@ -147,7 +148,7 @@ def _names_a_file(item: Any) -> bool:
 
 
 def _lines(file: Path, split: Tokeniser, single: bool) -> Iterator[tuple[list[str], Ragged]]:
-    for batch in word_counts.line_batches(file):
+    for batch in line_batches(file):
         names = [str(number) if single else f"{file}:{number}" for number, _ in batch]
         yield names, split([line for _, line in batch], file)
 

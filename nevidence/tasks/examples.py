@@ -2,7 +2,6 @@
 
 import numbers
 import os
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -80,13 +79,13 @@ def read_examples(
     if test is not None:
         tables.append(read_responses(_source(test), cues + answers))
     try:
-        values = np.concatenate([_numbers(table, cues) for table in tables])
+        values = np.concatenate([table.matrix(cues, MAX_MAGNITUDE) for table in tables])
     except InputError as error:
         hint = "" if inputs else " If it is no input, list those that are in inputs."
         raise InputError(f"{error}{hint}") from None
     if real:
         outcomes, codes = real, np.zeros(len(values), int)
-        wanted = np.concatenate([_numbers(table, real) for table in tables])
+        wanted = np.concatenate([table.matrix(real, MAX_MAGNITUDE) for table in tables])
     else:
         outcomes, codes = _classes(tables, answers[0])
         wanted = codes[:, None] == np.arange(len(outcomes))
@@ -103,47 +102,21 @@ def read_examples(
     return Examples(name, (*cues,), (*outcomes,), not real, values, wanted, tested, (note,))
 
 
-def read_inputs(query: Any, cues: Sequence[str]) -> Float[np.ndarray, "example cue"]:
-    """Inputs to ask about: a table, or a list of vectors or of strings such as "0 1"."""
-    if isinstance(query, str | os.PathLike | pd.DataFrame):
-        return _numbers(read_responses(query, cues), cues)
-    try:
-        rows = [np.array(row.split() if isinstance(row, str) else row, float) for row in query]
-        values = np.stack([row.reshape(len(cues)) for row in rows])
-        if (abs(values) <= MAX_MAGNITUDE).all():
-            return values
-    except (TypeError, ValueError):
-        pass
-    raise InputError(
-        f"A query is a table, or a list of examples with a number for each of {listing(cues)}."
-    )
-
-
 def _names(setting: str, names: Any) -> list[str]:
     if names is not None and not (isinstance(names, list | tuple) and names):
         raise InputError(f"{setting} must be a list of column names, not {names!r}.")
     return [*map(column_name, names or ())]
 
 
-def _numbers(table: Responses, columns: Sequence[str]) -> Float[np.ndarray, "example column"]:
-    return np.stack([table.numbers(name, -MAX_MAGNITUDE, MAX_MAGNITUDE) for name in columns], 1)
-
-
 def _classes(tables: list[Responses], column: str) -> tuple[list[str], np.ndarray]:
     """The classes of the first table, and the class of each row of all."""
     tables = [table.assign(**{column: _labels(table, column)}) for table in tables]
-    classes, rows = sorted(set(tables[0].text(column))), sum(map(len, tables))
+    classes, rows = tables[0].classes(column), sum(map(len, tables))
     if not 2 <= len(classes) <= (most := min(MAX_CLASSES, MAX_CELLS // rows)):
         raise InputError(
             f"{tables[0].name}: the column {column!r} needs from 2 to {most:,} classes, and has "
             f"{len(classes):,}. To predict real numbers, name their column in targets."
         )
-    spellings: dict[str, str] = {}
-    for name in tables[0].cells[column].unique():
-        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
-        if len(name) > 1 and (first := spellings.setdefault(plain, name)) != name:
-            why = f"looks like another spelling of {first!r}"
-            tables[0].refuse(tables[0].text(column) == name, column, why)
     return classes, np.concatenate([table.codes(column, classes) for table in tables])
 
 

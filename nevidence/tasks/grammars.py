@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from nevidence.errors import InputError
+from nevidence.tasks.lines import lines_of
 from nevidence.tasks.pcfg import Grammar
 from nevidence.tasks.rules import Rule, check_rules
-from nevidence.tasks.utterances import lines_of
 
 MAX_RULES = 20_000
 MAX_NONTERMINALS = 500

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from nevidence.errors import InputError
+from nevidence.tasks.lines import symbols_of
 from nevidence.tasks.parsing import Parser
 from nevidence.tasks.rules import Body, Rule, normal_form
 from nevidence.tasks.string_sets import TIE, Language, Symbols, ranked
-from nevidence.tasks.utterances import symbols_of
 
 BEAM = 2_000
 MAX_SYMBOLS = 100_000_000

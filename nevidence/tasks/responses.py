@@ -1,7 +1,9 @@
 """A table of people's responses, whose every refusal names the line."""
 
+import contextlib
 import dataclasses
 import os
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +65,19 @@ class Responses:
         self.refuse(codes < 0, column, f"is unknown; there are {listing(names)}")
         return codes
 
+    def classes(self, column: str) -> list[str]:
+        """A column's distinct values, sorted. "Yes" beside "yes" is taken for a slip."""
+        usual: dict[str, str] = {}
+        for name in self.cells[column].value_counts().index:
+            plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            if len(plain) > 1 and usual.setdefault(plain, name) != name:
+                why = f"is nearly {usual[plain]!r}. Spell them alike, or more differently"
+                self.refuse(self.text(column) == name, column, why)
+        return sorted(set(self.text(column)))
+
+    def matrix(self, columns: Sequence[str], most: float) -> Float[np.ndarray, "row column"]:
+        return np.stack([self.numbers(name, -most, most) for name in columns], 1)
+
     def refuse(self, wrong: Bool[np.ndarray, " row"], column: str, why: str) -> None:
         """Raise an error about the first wrong row, if there is one."""
         if (count := int(wrong.sum())) == 0:
@@ -106,6 +121,20 @@ def read_columns(source: TableSource, columns: Sequence[str]) -> pd.DataFrame:
             text = text.astype(int) if (text % 1 == 0).all() else text
         found[name] = text.where(given)
     return pd.DataFrame(found)
+
+
+def read_points(query: Any, columns: Sequence[str], most: float) -> Float[np.ndarray, "row column"]:
+    """Points to ask about: a table, or a list of vectors or of strings such as "500 1500"."""
+    if isinstance(query, str | os.PathLike | pd.DataFrame):
+        return read_responses(query, columns).matrix(columns, most)
+    with contextlib.suppress(TypeError, ValueError):
+        rows = [np.array(row.split() if isinstance(row, str) else row, float) for row in query]
+        points = np.stack([row.reshape(len(columns)) for row in rows])
+        if (abs(points) <= most).all():
+            return points
+    raise InputError(
+        f"A query is a table, or a list of rows with a number for each of {listing(columns)}."
+    )
 
 
 def find_data(data_dir: PathLike | None, name: str) -> Path | None:

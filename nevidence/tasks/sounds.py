@@ -88,7 +88,7 @@ def read_sounds(
     if not len(table):
         raise InputError(f"{table.name}: every token lacks a measurement.")
     try:
-        values = np.stack([table.numbers(c, -MAX_MAGNITUDE, MAX_MAGNITUDE) for c in columns], 1)
+        values = table.matrix(columns, MAX_MAGNITUDE)
     except InputError as error:
         hint = "" if dimensions else " If it is no measurement, list those that are in dimensions."
         raise InputError(f"{error}{hint}") from None
@@ -107,23 +107,6 @@ def read_sounds(
         categories=_labels(table, category),
         words=words[starts[:-1]],
         notes=tuple(notes),
-    )
-
-
-def read_points(query: Any, dimensions: Sequence[str]) -> Float[np.ndarray, "sound dimension"]:
-    """Sounds to ask about: a table, or a list of vectors or of strings such as "500 1500"."""
-    if isinstance(query, str | os.PathLike | pd.DataFrame):
-        table = read_responses(query, dimensions)
-        return np.stack([table.numbers(name) for name in dimensions], 1)
-    try:
-        rows = [np.array(row.split() if isinstance(row, str) else row, float) for row in query]
-        points = np.stack([row.reshape(len(dimensions)) for row in rows])
-        if np.isfinite(points).all():
-            return points
-    except (TypeError, ValueError):
-        pass
-    raise InputError(
-        f"A query is a table, or a list of sounds with a number for each of {listing(dimensions)}."
     )
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 
 from nevidence.errors import InputError, listing
 from nevidence.tasks.events import Ragged
+from nevidence.tasks.lines import lines_of, symbols_of
 from nevidence.tasks.responses import Responses, read_responses
 from nevidence.tasks.tables import check_columns, clean
-from nevidence.tasks.utterances import lines_of, symbols_of
 
 MAX_LINES = 10_000_000
 MAX_CHARACTERS = 500_000_000

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +12,7 @@ from jaxtyping import Int
 
 from nevidence.errors import InputError, whole_number
 from nevidence.tasks.events import Ragged
+from nevidence.tasks.lines import symbols_of
 from nevidence.tasks.responses import Responses
 from nevidence.tasks.string_files import (
     UNKNOWN,
@@ -21,7 +21,6 @@ from nevidence.tasks.string_files import (
     number_symbols,
     string_table,
 )
-from nevidence.tasks.utterances import symbols_of
 
 RARE = "<rare>"
 
@@ -165,13 +164,7 @@ def _strings(table: Responses, alphabet: list[str], rows: Ragged, separator: str
     if "label" not in table:
         return strings
     table.refuse(table.text("label") == "", "label", "is empty")
-    classes = sorted(set(table.text("label")))
-    usual: dict[str, str] = {}
-    for label in table.cells["label"].value_counts().index:
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if len(plain) > 1 and usual.setdefault(plain, label) != label:
-            why = f"is nearly {usual[plain]!r}. Spell them alike, or more differently"
-            table.refuse(table.text("label") == label, "label", why)
+    classes = table.classes("label")
     return dataclasses.replace(strings, classes=classes, labels=table.codes("label", classes))
 
 

@@ -184,11 +184,6 @@ def parse_count(place: str, column: str, text: str) -> int:
     return int(value)
 
 
-def numbered_lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    with open_text(path) as file:
-        yield from enumerate(_lines(path, file), 1)
-
-
 def _lines(path: PathLike, file: IO[str]) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), 1):
         if len(line) == MAX_LINE_LENGTH:

@@ -2,22 +2,17 @@
 
 import functools
 import os
-import unicodedata
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Int
 
 from nevidence.errors import InputError
-from nevidence.tasks.tables import PathLike, numbered_lines
+from nevidence.tasks.lines import Lines, lines_of, symbols_of
 
 MAX_SYMBOLS = 20_000_000
 MAX_ALPHABET = 50_000
 EDGE = 0
-
-Lines: TypeAlias = PathLike | Iterable[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,35 +108,3 @@ def read_utterances(
     whole = Utterances(name, [*numbers], np.array(stream, np.int32), None, symbol_separator)
     known = truth if (truth != whole.is_fixed).any() else None
     return Utterances(name, whole.alphabet, whole.stream, known, symbol_separator)
-
-
-def symbols_of(text: str, separator: str) -> Sequence[str]:
-    """Split at the separator or, with none, into characters that keep their diacritics."""
-    if separator:
-        return [each.strip() for each in text.split(separator.strip() or None) if each.strip()]
-    symbols: list[str] = []
-    for character in "".join(text.split()):
-        if symbols and unicodedata.category(character).startswith("M"):
-            symbols[-1] += character
-        else:
-            symbols.append(character)
-    return symbols
-
-
-def lines_of(source: Lines) -> Iterable[tuple[str, str]]:
-    """The place and text of each line that is not empty, from a file or a list."""
-    if isinstance(source, str | os.PathLike):
-        name, lines = f"{source}, line", numbered_lines(source)
-    elif isinstance(source, Iterable):
-        name, lines = "Item", enumerate(map(str, source), 1)
-    else:
-        raise InputError(f"Give a path or a list of lines, not {source!r}.")
-    empty = True
-    for number, line in lines:
-        if line := unicodedata.normalize("NFC", line.strip()):
-            if "\0" in line:
-                raise InputError(f"{name} {number}: this is not UTF-8 text, as it has a NUL.")
-            empty = False
-            yield f"{name} {number}", line
-    if empty:
-        raise InputError(f"{source} is empty.")

@@ -10,14 +10,14 @@ import numpy as np
 from nevidence.errors import InputError
 from nevidence.tasks import tables
 from nevidence.tasks.events import MAX_NAMES
-from nevidence.tasks.tables import PathLike, Row, open_text
+from nevidence.tasks.lines import numbered_lines
+from nevidence.tasks.tables import PathLike, Row
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_TOKENS = 100_000_000
 MAX_FRAME_ROWS = 10_000_000
-LINES_AT_ONCE = 1 << 20  # In characters.
 LONG_FORM = ["document", "word", "count"]
 LDAC_LINE = re.compile(r"\s*\d{1,9}(?:\s+\d{1,9}:\d{1,9})*+\s*", re.ASCII)
 
@@ -42,22 +42,11 @@ def check_size(place: object, tokens: float) -> None:
         raise InputError(f"{place}: over the limit of {MAX_TOKENS:,} tokens.")
 
 
-def line_batches(path: PathLike) -> Iterator[list[tuple[int, str]]]:
-    """A file's lines that are not empty, with their numbers."""
-    with open_text(path) as file:
-        first = 1
-        while text := tables.read_lines(path, file, LINES_AT_ONCE):
-            if "\0" in text:
-                raise InputError(f"{path}: this is not UTF-8 text, as it has NUL characters.")
-            yield [(n, line) for n, line in enumerate(text.split("\n"), first) if line.strip()]
-            first += text.count("\n")
-
-
 def word_list(source: Any, setting: str, by_place: bool) -> list[str]:
     """A list of words, or a file of one to a line. If `by_place`, their order numbers them."""
     if isinstance(source, str | os.PathLike):
         words: list[str] = []
-        for number, line in (each for batch in line_batches(source) for each in batch):
+        for number, line in numbered_lines(source):
             if by_place and number != len(words) + 1:
                 raise InputError(
                     f"{source}, line {len(words) + 1}: an empty line leaves the words' numbers "
@@ -75,7 +64,7 @@ def word_list(source: Any, setting: str, by_place: bool) -> list[str]:
 def read_ldac(path: PathLike, words: list[str]) -> Counted:
     """Read a document to a line: its number of distinct words, then `word:count` for each."""
     names, parts, tokens = [], [np.zeros((0, 2), np.int64)], 0
-    for number, line in (each for batch in line_batches(path) for each in batch):
+    for number, line in numbered_lines(path):
         place = f"{path}, line {number}"
         if not LDAC_LINE.fullmatch(line):
             raise InputError(

@@ -10,12 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
-from nevidence.loops import pad, when
+from nevidence.draws import Words, threefry
+from nevidence.loops import pad, take, when
 
-ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 CERTAIN = 2**31
-
-Words = tuple[UInt32[Array, "..."], UInt32[Array, "..."]]
 
 
 class Stream(NamedTuple):
@@ -57,18 +55,6 @@ def _fraction(bits: Array) -> Array:
     return (bits >> 8).astype(jnp.int32).astype(float) * 2.0**-24
 
 
-def threefry(key: Words, first: Array, second: Array) -> Words:
-    """JAX's own generator, unrolled: on a CPU, JAX runs it as a loop that cannot be fused."""
-    keys = key[0], key[1], key[0] ^ key[1] ^ 0x1BD11BDA
-    x, y = first + keys[0], second + keys[1]
-    for group in range(5):
-        for bits in ROTATIONS[group % 2]:
-            x = x + y
-            y = (y << bits | y >> 32 - bits) ^ x
-        x, y = x + keys[(group + 1) % 3], y + keys[(group + 2) % 3] + (group + 1)
-    return x, y
-
-
 def aliases(weights: Float[np.ndarray, " choice"]) -> UInt32[np.ndarray, " slot"]:
     """Walker's table for `pick`. An entry's high bits are its own share, its low bits the alias."""
     size = 1 << (len(weights) - 1).bit_length()
@@ -89,10 +75,6 @@ def pick(table: UInt32[Array, "*row slot"], draws: Array, row: Any = 0) -> Int[A
     slot = (draws & last).astype(jnp.int32)
     entry = take(table.ravel(), row * (last + 1) + slot)
     return jnp.where(draws | last < entry, slot, (entry & last).astype(jnp.int32))
-
-
-def take(table: Array, rows: Array) -> Array:
-    return jnp.take(table, rows, axis=0, mode="clip")
 
 
 class Channel(eqx.Module):

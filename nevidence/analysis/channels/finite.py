@@ -9,17 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
-from nevidence.analysis.channels.base import (
-    Channel,
-    Stream,
-    aliases,
-    fitting_in_cache,
-    pick,
-    take,
-)
+from nevidence.analysis.channels.base import Channel, Stream, aliases, fitting_in_cache, pick
 from nevidence.errors import InputError
 from nevidence.learners.bayesian.beta_binomial import BetaBinomial
 from nevidence.learners.bayesian.hypotheses import IMPOSSIBLE, FiniteHypotheses
+from nevidence.loops import take
 from nevidence.parameters import float_type
 from nevidence.tasks.hypotheses import Hypotheses
 from nevidence.tasks.starts import Tallies

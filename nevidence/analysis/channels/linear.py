@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from nevidence.analysis.channels.base import Channel, Stream, fitting_in_cache, take
+from nevidence.analysis.channels.base import Channel, Stream, fitting_in_cache
 from nevidence.analysis.channels.taught import (
     BELIEF,
     Labelling,
@@ -15,6 +15,7 @@ from nevidence.analysis.channels.taught import (
 )
 from nevidence.learners.base import linear_rule
 from nevidence.learners.bayesian.linear import BayesianLinearRegression
+from nevidence.loops import take
 
 MAX_EFFECTS = 1_000_000
 MAX_CUES = 4

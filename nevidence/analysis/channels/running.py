@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from nevidence.analysis.channels.base import Channel, Stream, threefry
+from nevidence.analysis.channels.base import Channel, Stream
+from nevidence.draws import threefry
 from nevidence.engine import devices
+from nevidence.engine.moments import Moments
 from nevidence.loops import bucket, put
 from nevidence.parameters import float_type
 
@@ -31,27 +33,19 @@ class Totals(NamedTuple):
     """What is kept of some chains.
 
     Attributes:
-        sums: Over the chains: of each language's occurrences, or of the values.
-        squares: The summed squares of the values' deviations from their mean.
+        moments: By generation and label: of the values, or of each language's occurrence.
         histories: Every language of the first chains.
         failures: The diagnosis of each learner who did not converge.
     """
 
-    chains: int
-    sums: Float[np.ndarray, "generation label"]
-    squares: Float[np.ndarray, "generation label"] | float
+    moments: Moments
     histories: tuple[np.ndarray, ...]
     failures: int
     failure: str | None
 
     def merge(self, other: "Totals") -> "Totals":
-        """Chan's update, which stays exact where the mean is far larger than the spread."""
-        chains = self.chains + other.chains
-        gap = self.sums / self.chains - other.sums / other.chains
         return Totals(
-            chains,
-            self.sums + other.sums,
-            self.squares + other.squares + gap**2 * (self.chains * other.chains / chains),
+            self.moments.merge(other.moments),
             self.histories + other.histories,
             self.failures + other.failures,
             self.failure or other.failure,
@@ -76,13 +70,12 @@ def run_batch(batch: Batch, generations: int, labels: int, seed: int, keep: int)
     histories = (languages[:, : keep - first].copy(),) if first < keep or not first else ()
     if channel.is_finite:
         sums = np.array([np.bincount(each, minlength=labels) for each in languages])
-        return Totals(real, sums, 0.0, histories, 0, None)
+        return Totals(Moments(real, sums / real, 0.0), histories, 0, None)
     with np.errstate(all="ignore"):  # The caller reports what is not finite.
-        shift, squares = np.asarray(_moments(found[0], np.int32(real)), float)
-        squares = squares - shift**2 / real
-        sums = shift + real * languages[:, 0].astype(float)
+        offsets = np.asarray(_moments(found[0], np.int32(real)), float)
+        moments = Moments.around(languages[:, 0], real, *offsets)
     failures = [*filter(None, _diagnoses(channel, states, (generations, real)))]
-    return Totals(real, sums, squares, histories, len(failures), next(iter(failures), None))
+    return Totals(moments, histories, len(failures), next(iter(failures), None))
 
 
 def _diagnoses(channel: Any, states: Any, shape: tuple[int, int]) -> Iterator[str | None]:

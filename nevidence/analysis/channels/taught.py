@@ -9,14 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
-from nevidence.analysis.channels.base import (
-    Channel,
-    Stream,
-    aliases,
-    fitting_in_cache,
-    pick,
-    take,
-)
+from nevidence.analysis.channels.base import Channel, Stream, aliases, fitting_in_cache, pick
 from nevidence.engine.batch import tabulate
 from nevidence.engine.formulations import dense
 from nevidence.engine.queries import Queries, as_queries, prediction_terms
@@ -25,7 +18,7 @@ from nevidence.errors import InputError
 from nevidence.learners.base import BatchLearner, OnlineLearner, bound, linear_rule
 from nevidence.learners.bayesian.linear import BayesianLinearRegression
 from nevidence.learners.counts import Counts
-from nevidence.loops import pad
+from nevidence.loops import pad, take
 from nevidence.parameters import bind, float_type
 from nevidence.representations.base import Representation
 from nevidence.representations.encoding import Encoding, encode

@@ -78,7 +78,9 @@ def marginal_likelihood(
             log_prior += prior.log_prob(value) + transform.log_abs_det_jacobian(part, value).sum()
             values.append(value.ravel())
         weights, flat = rows.pop("_weights"), jnp.concatenate(values)
-        total = jnp.sum(jnp.where(weights > 0, study.each_unit("log_likelihood", flat, rows), 0))
+        total = jnp.sum(
+            jnp.where(weights > 0, study.space.each_unit("log_likelihood", flat, rows), 0)
+        )
         return log_prior, jnp.where(jnp.isnan(total), -jnp.inf, total), flat
 
     compiled, data, rows = (

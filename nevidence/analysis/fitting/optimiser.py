@@ -1,23 +1,17 @@
-"""Many minimisations at once, by Optimistix's BFGS, and the checks on where they ended."""
+"""Many minimisations at once: where they start, and the checks on where they ended."""
 
-import functools
 import itertools
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optimistix as optx
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 from scipy.stats import qmc
 
+from nevidence.analysis.fitting.descent import CONVERGED, Method, descent
 from nevidence.analysis.fitting.model import Rows
 from nevidence.analysis.fitting.study import Study, in_chunks
 from nevidence.errors import InputError, listing
 
-Method = Literal["likelihood", "least_squares", "posterior_mode"]
-
-CONVERGED = 1e-3  # The log likelihood that a Newton step may still promise.
 FIRST_STEPS, MORE_STEPS, ROUNDS = 60, 150, 6
 FINALISTS = 3
 STEP = 1e-5
@@ -34,33 +28,6 @@ class Optimum(NamedTuple):
     root: Float[np.ndarray, "problem coordinate coordinate"]  # Of the inverse Hessian.
 
 
-class _Search(optx.AbstractSearch):
-    """Armijo backtracking whose steps also grow where the loss curves down and BFGS stalls."""
-
-    def init(self, y: Any, f_info_struct: Any) -> Array:
-        return jnp.ones(())
-
-    def step(
-        self, first_step: Any, y: Any, y_eval: Any, f_info: Any, f_eval_info: Any, state: Any
-    ) -> Any:
-        promised, change = f_info.grad @ (y_eval - y), f_eval_info.f - f_info.f
-        accept = first_step | (change <= 1e-4 * promised)
-        size = jnp.where(
-            accept, jnp.where(~first_step & (change < promised), 3 * state, 1), state / 3
-        )
-        return size, accept, optx.RESULTS.successful, size
-
-
-class _BFGS(optx.AbstractBFGS):
-    rtol: float = 0
-    atol: float = 0
-    norm: Any = optx.max_norm
-    use_inverse: bool = True
-    descent: Any = optx.NewtonDescent()
-    search: Any = _Search()
-    verbose: Any = lambda **_: None
-
-
 class Optimiser:
     """One compiled function serves every start, participant, fold and simulated data set."""
 
@@ -68,29 +35,12 @@ class Optimiser:
         if method not in get_args(Method):
             raise InputError(f"method must be one of {listing(get_args(Method))}, not {method!r}.")
         self.study, self.method, self.size = study, method, study.space.dimensions
-        self._descend = jax.jit(jax.vmap(self._descend_one))
+        self._descend = descent(study.space, method)
 
     def data(self) -> Rows:
         """What the loss reads. For least squares, that includes the values to match."""
         target = {"_target": self.study.observed()} if self.method == "least_squares" else {}
         return self.study.rows | target | {"_weights": self.study.weights}
-
-    def loss(self, z: Array, chosen: Array, data: Rows) -> Float[Array, ""]:
-        """Least squares is a normal likelihood whose variance takes its best value."""
-        values, weights = self.study.space.values(z, chosen), data["_weights"]
-        rows = {name: each for name, each in data.items() if not name.startswith("_")}
-        if self.method != "least_squares":
-            each = self.study.each_unit("log_likelihood", values, rows)
-            prior = self.study.space.log_prior(values) if self.method == "posterior_mode" else 0
-            return -jnp.sum(jnp.where(weights > 0, each, 0)) - prior
-        misses, count = (
-            self.study.each_unit("predict", values, rows) - data["_target"],
-            weights.sum(),
-        )
-        floor = 1e-14 * jnp.sum(weights * data["_target"] ** 2) + 1e-300  # For a perfect fit.
-        return (
-            count / 2 * (jnp.log(2 * jnp.pi * (jnp.sum(weights * misses**2) + floor) / count) + 1)
-        )
 
     def search(self, data: Rows, starts: int, seed: int) -> Optimum:
         """For each set, a short descent from every start, and a full one from the best few."""
@@ -170,30 +120,6 @@ class Optimiser:
             self._descend, self.study.lanes, data, sets, z, chosen, basis, limits, name=name
         )
         return z, np.where(np.isfinite(loss) & np.isfinite(gradient).all(1), loss, np.inf), gradient
-
-    def _descend_one(self, data: Rows, z: Array, chosen: Array, basis: Array, steps: Array) -> Any:
-        def loss(shift: Array, _: None) -> tuple[Array, None]:
-            return self.loss(z + basis @ shift, chosen, data), None
-
-        if not self.size:
-            return z, loss(z, None)[0], z
-        solver, shift = _BFGS(), jnp.zeros_like(z)
-        fixed: dict[str, Any] = {"args": None, "options": {}, "tags": frozenset()}
-        state = solver.init(
-            loss, shift, f_struct=jax.ShapeDtypeStruct((), z.dtype), aux_struct=None, **fixed
-        )
-        step = functools.partial(solver.step, loss, **fixed)
-
-        def unfinished(carry: tuple[Array, Array, Any]) -> Array:
-            count, shift, state = carry
-            promise = -state.f_info.grad @ (state.y_eval - shift)  # Of the next step, as planned.
-            return (count == 0) | ((count < steps) & (promise > CONVERGED * 1e-6))
-
-        def advance(carry: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
-            return carry[0] + 1, *step(y=carry[1], state=carry[2])[:2]
-
-        _, shift, state = jax.lax.while_loop(unfinished, advance, (jnp.int32(0), shift, state))
-        return z + basis @ shift, state.f_info.f, state.f_info.grad
 
     def _plain(self, data: Rows, sets: np.ndarray) -> np.ndarray:
         """Coordinates in which a first step is of a sensible size."""

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from nevidence.analysis.fitting.descent import Method
 from nevidence.analysis.fitting.model import ResponseModel, Rows
-from nevidence.analysis.fitting.optimiser import Method, Optimiser, Optimum
+from nevidence.analysis.fitting.optimiser import Optimiser, Optimum
 from nevidence.analysis.fitting.resampling import cross_validate, resample
 from nevidence.analysis.fitting.space import FreeSpec
 from nevidence.analysis.fitting.study import Missing, Study, in_float64

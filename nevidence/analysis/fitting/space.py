@@ -5,6 +5,7 @@ above one. A bound is then an ordinary minimum that BFGS reaches quickly, where 
 coordinate would have it at infinity.
 """
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from nevidence.engine.checkpoint import digest
 from nevidence.errors import InputError, listing
 from nevidence.parameters import Parameter, Range, parameters
 
@@ -125,7 +127,10 @@ class Free:
 
 
 class Space:
-    """The free parameters, laid end to end as one vector of values."""
+    """The free parameters, laid end to end as one vector of values.
+
+    Spaces of equal models, free in the same ways, are equal, and so share compiled code.
+    """
 
     def __init__(self, model: Any, free: FreeSpec) -> None:
         self.model, known = model, [*parameters(model)]
@@ -146,6 +151,23 @@ class Space:
             for each in self.free
             for i in range(each.start.size)
         ]
+
+    @functools.cached_property
+    def _digest(self) -> str:
+        free = [(f.name, f.leaves, f.range, id(f.given_prior)) for f in self.free]
+        arrays = jax.tree.leaves((self.model, [each.options for each in self.free]))
+        return digest((free, [*map(np.shape, arrays)]), arrays)
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Space) or self._digest != other._digest:
+            return False
+        try:
+            return jax.tree.structure(self.model) == jax.tree.structure(other.model)  # type: ignore[operator]
+        except ValueError:  # A static field holds an array.
+            return False
 
     def split(self, values: Any, coordinates: bool = False) -> list[Any]:
         sizes = [each.dimensions if coordinates else each.start.size for each in self.free]
@@ -175,6 +197,11 @@ class Space:
             for leaf in each.leaves:
                 leaves[leaf] = jnp.reshape(part, each.start.shape)
         return jax.tree.unflatten(structure, leaves)
+
+    def each_unit(self, method: str, values: Float[Any, " value"], rows: Any, *more: Any) -> Any:
+        """One of the model's methods, over the units of one set."""
+        model = self.fill(values)
+        return jax.vmap(functools.partial(getattr(type(model), method), model))(rows, *more)
 
 
 def specs(free: FreeSpec) -> Mapping[str, Any]:

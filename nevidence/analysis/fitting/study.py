@@ -23,6 +23,7 @@ R = TypeVar("R")
 Missing = Literal["error", "skip"]
 
 MAX_PADDED_ROWS = 50_000_000
+MODELS_KEPT = 8  # Those last fitted keep their compiled code.
 
 
 def in_float64(function: Callable[P, R]) -> Callable[P, R]:
@@ -114,32 +115,12 @@ class Study:
         room, most = (1 << 17, 128) if devices.on_cpu() else (1 << 23, 8192)
         return 1 << int(np.log2(np.clip(room // cells, 1, most)))
 
-    def each_unit(self, method: str, values: Float[Array, " value"], rows: Rows, *more: Any) -> Any:
-        """One of the model's methods, over the units of one set."""
-        model = self.space.fill(values)
-        return jax.vmap(functools.partial(getattr(type(model), method), model))(rows, *more)
-
-    def evaluate(self, method: str, values: np.ndarray, sets: np.ndarray, *more: np.ndarray) -> Any:
+    def evaluate(self, method: str, values: np.ndarray, sets: np.ndarray) -> Any:
         """A method for each row of `values`, on the set that `sets` gives it."""
-        return in_chunks(self._batched(method), self.lanes, self.rows, sets, values, *more)
-
-    @functools.cached_property
-    def _batched(self) -> Callable[[str], Any]:
-        def one(method: str, rows: Rows, values: Array, *seed: Array) -> Any:
-            keys = [
-                jax.random.split(
-                    jax.random.wrap_key_data(each, impl="threefry2x32"), self.weights.shape[1]
-                )
-                for each in seed
-            ]
-            return self.each_unit(method, values, rows, *keys)
-
-        return functools.cache(lambda method: jax.jit(jax.vmap(functools.partial(one, method))))
+        return in_chunks(_batched(self.space, method), self.lanes, self.rows, sets, values)
 
     def observed(self) -> Float[np.ndarray, "set unit row"]:
-        return np.asarray(
-            jax.jit(jax.vmap(jax.vmap(lambda r: self.space.model.observed(r))))(self.rows), float
-        )
+        return np.asarray(_observed(self.space)(self.rows), float)
 
     def simulate(
         self, values: np.ndarray, sets: np.ndarray, random: np.random.Generator, scale: int = 1
@@ -153,11 +134,26 @@ class Study:
             yes = random.binomial(own["trials"].astype(int), np.nan_to_num(chances).clip(0, 1))
             return own | proportions(yes + 0 * chances, own["trials"])
         keys = random.integers(2**32, size=(len(sets), 2), dtype=np.uint32)
-        return in_chunks(self._batched("simulate"), self.lanes, rows, sets, values, keys)
+        return in_chunks(_batched(self.space, "simulate"), self.lanes, rows, sets, values, keys)
 
     def frame(self, **columns: Float[np.ndarray, "set unit row"]) -> pd.DataFrame:
         """The table, with further columns."""
         return self.table.cells.assign(**{k: v[self.places] for k, v in columns.items()})
+
+
+@functools.lru_cache(3 * MODELS_KEPT)
+def _batched(space: Space, method: str) -> Callable[..., Any]:
+    def one(rows: Rows, values: Array, *seed: Array) -> Any:
+        units = len(next(iter(rows.values())))
+        keys = (jax.random.wrap_key_data(each, impl="threefry2x32") for each in seed)
+        return space.each_unit(method, values, rows, *(jax.random.split(k, units) for k in keys))
+
+    return jax.jit(jax.vmap(one))
+
+
+@functools.lru_cache(MODELS_KEPT)
+def _observed(space: Space) -> Callable[..., Any]:
+    return jax.jit(jax.vmap(jax.vmap(lambda rows: space.model.observed(rows))))
 
 
 def in_chunks(

@@ -20,6 +20,7 @@ from jax.scipy.special import erfc
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.analysis.fitting.model import PerRow, ResponseModel, Rows
+from nevidence.analysis.fitting.study import Missing
 from nevidence.errors import InputError
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.responses import Responses
@@ -82,7 +83,9 @@ class Retrieval(ResponseModel):
             possible, self.log_density(rows["response"], log_time) - log_time, -jnp.inf
         )
 
-    def sample_hierarchy(self, responses: Any, **options: Any) -> "Samples":
+    def sample_hierarchy(
+        self, responses: Any, *, by: str | None = None, missing: Missing = "error", **options: Any
+    ) -> "Samples":
         """Sample the authors' hierarchical model, in which participants and items differ.
 
         The priors are theirs, so of this model only the number of options counts. `observed` and
@@ -90,15 +93,17 @@ class Retrieval(ResponseModel):
 
         Args:
             responses: A table with `participant`, `response`, `rt_ms` and, optionally, `item`.
-            **options: `by` and `missing` as in `fit`; `chains`, `warmup`, `draws`, `thin`,
-                `target_accept` and `seed` as in `sample_model`.
+            by: As in `fit`.
+            missing: As in `fit`.
+            **options: `chains`, `warmup`, `draws`, `thin`, `target_accept` and `seed`, as in
+                `sample_model`.
 
         Raises:
             LearningError: The draws fail their convergence checks.
         """
         from nevidence.analysis.models.retrieval_hierarchy import sample_hierarchy
 
-        return sample_hierarchy(self, responses, **options)
+        return sample_hierarchy(self, responses, by=by, missing=missing, **options)
 
 
 class Race(Retrieval):

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.learners.base import BatchLearner, Cues, Outcomes
 from nevidence.learners.counts import Counts
+from nevidence.learners.rising import log_rising
 from nevidence.parameters import Scalar, parameter
 
 
@@ -58,15 +59,7 @@ class BetaBinomial(BatchLearner):
         ways = gammaln(trials + 1.0) - gammaln(produced + 1.0) - gammaln(others + 1.0)
         if maximise:
             return ways + produced * jnp.log(a / (a + b)) + others * jnp.log(b / (a + b))
-        return ways + _log_rising(a, produced) + _log_rising(b, others) - _log_rising(a + b, trials)
+        return ways + log_rising(a, produced) + log_rising(b, others) - log_rising(a + b, trials)
 
     def _pseudocounts(self, counts: Counts) -> Float[Array, "context outcome"]:
         return counts.counts + self.alpha / counts.is_outcome.sum()
-
-
-def _log_rising(start: Array, steps: Any) -> Array:
-    """log Γ(start + steps) - log Γ(start). Stirling's series spares a large start from rounding."""
-    large, small = jnp.maximum(start, 1e4), jnp.minimum(start, 1e4)
-    series = (large + steps - 0.5) * jnp.log1p(steps / large) + steps * (jnp.log(large) - 1)
-    series -= steps / (12 * large * (large + steps))
-    return jnp.where(start < 1e4, gammaln(small + steps) - gammaln(small), series)

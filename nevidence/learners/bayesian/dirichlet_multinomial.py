@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float
 from nevidence.learners.base import Cues, Outcomes
 from nevidence.learners.bayesian.sampling import Draw, SampledLearner
 from nevidence.learners.counts import Counts
+from nevidence.learners.rising import log_rising
 from nevidence.parameters import Scalar, parameter
 
 
@@ -46,7 +47,7 @@ def hierarchical_counts(
         "shares": jnp.asarray(numpyro.sample("shares", shares)),
     }
     prior = jnp.matmul(groups, pseudocounts(draw, counts.is_outcome), precision="highest")
-    cells, totals = _log_rising(prior, counts.counts), _log_rising(prior.sum(1), counts.totals)
+    cells, totals = _log_evidence(prior, counts.counts), _log_evidence(prior.sum(1), counts.totals)
     numpyro.factor("counts", cells.sum() - totals.sum())
 
 
@@ -56,14 +57,7 @@ def pseudocounts(draw: Draw, is_outcome: Bool[Array, " outcome"]) -> Float[Array
     return draw["concentration"][:, None] * shares / shares.sum(1, keepdims=True)
 
 
-def _log_rising(start: Float[Array, "*cell"], n: Float[Array, "*cell"]) -> Float[Array, "*cell"]:
-    """log Γ(start + n) - log Γ(start), less a term in n alone.
-
-    For large n the first term comes from Stirling's series for log Γ(n + start) - log Γ(n), since
-    rounding in the logarithm of a huge Γ would swamp the part that depends on `start`.
-    """
-    start, large = jnp.where(n > 0, start, 1), jnp.maximum(n, 100)
-    series = (large + start - 0.5) * jnp.log1p(start / large) + start * (jnp.log(large) - 1)
-    series -= start / (12 * large * (large + start))
-    exact = gammaln(start + jnp.minimum(n, 100)) - gammaln(jnp.maximum(jnp.minimum(n, 100), 1))
-    return jnp.where(n > 100, series, exact) - gammaln(start)
+def _log_evidence(prior: Float[Array, "*cell"], n: Float[Array, "*cell"]) -> Float[Array, "*cell"]:
+    """log Γ(prior + n) - log Γ(prior), less log Γ(n), whose rounding would swamp the rest."""
+    prior, n = jnp.where(n > 0, prior, 1), jnp.where(n > 0, n, 1)
+    return log_rising(n, prior) - gammaln(prior)

@@ -17,9 +17,10 @@ from nevidence.learners.gradient.descent import GradientLearner, is_sound
 from nevidence.learners.gradient.network import Network
 from nevidence.learners.gradient.threshold import Perceptron, ThresholdUnits
 from nevidence.learners.structure import IterativeLearner
-from nevidence.loops import pytree, static
+from nevidence.loops import pytree, static, take
 from nevidence.parameters import float_type
-from nevidence.tasks.examples import MAX_MAGNITUDE, Examples, read_inputs
+from nevidence.tasks.examples import MAX_MAGNITUDE, Examples
+from nevidence.tasks.responses import read_points
 
 MAX_PACKED = 1024  # This leaves 22 random bits, so that ties are too rare to bias an order.
 
@@ -102,7 +103,7 @@ class Supervised(IterativeLearner):
             return learner.step_batch(state, inputs.T, targets.T)[0]
 
         def step(state: Any, rows: Int[Array, " event"]) -> tuple[Any, None]:
-            cues, outcomes = (jnp.take(each, rows, 0, mode="clip") for each in (inputs, targets))
+            cues, outcomes = take(inputs, rows), take(targets, rows)
             if isinstance(learner, GradientLearner):
                 return learner.step_batch(state, cues.T, outcomes.T)[0], None
             return learner.step(state, cues[0], outcomes[0])[0], None
@@ -122,7 +123,7 @@ class Supervised(IterativeLearner):
 
     def encode_query(self, data: Examples, query: Any) -> tuple[Query, dict[str, Sequence[Any]]]:
         """A query is a table with the columns of the inputs, or a list of such rows."""
-        inputs = self._scaled(read_inputs(query, data.cues), data.inputs, data)
+        inputs = self._scaled(read_points(query, data.cues, MAX_MAGNITUDE), data.inputs, data)
         centre, spread = (x.astype(float_type()) for x in self._moments(data.targets, data))
         split = Split(inputs, centre[:0], inputs[:0], centre[:0], (data.cues, data.outcomes))
         labels = {"example": range(1, len(inputs) + 1), "outcome": [*data.outcomes]}

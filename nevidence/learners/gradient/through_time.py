@@ -13,8 +13,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from nevidence.draws import uniform
 from nevidence.learners.gradient.cells import Cell, CellWeights
-from nevidence.loops import get, put, uniform
+from nevidence.loops import get, put
 
 LANES, STEPS = 8, 8
 NO_TARGET = -1

@@ -16,8 +16,10 @@ from nevidence.errors import InputError, LearningError, whole_number
 from nevidence.learners.phonetic.gaussians import Moments, Prior, conjugate_prior, pooled, singles
 from nevidence.learners.phonetic.partition import log_restaurant, log_shares
 from nevidence.learners.structure import IterativeLearner
+from nevidence.loops import take
 from nevidence.parameters import Scalar, float_type, parameter
-from nevidence.tasks.sounds import Sounds, read_points
+from nevidence.tasks.responses import read_points
+from nevidence.tasks.sounds import MAX_MAGNITUDE, Sounds
 
 MAX_CATEGORIES = 4096
 MAX_CELLS = 1 << 28  # Sounds times dimensions squared.
@@ -63,7 +65,7 @@ class PhoneticLearner(IterativeLearner):
 
     def first_labels(self, values: Array, key: PRNGKeyArray) -> UInt32[Array, " sound"]:
         places = jax.random.uniform(key, (int(self.initial),)) * len(values)
-        centres = jnp.take(values, places.astype(int), 0, mode="clip")
+        centres = take(values, places.astype(int))
         products = jnp.matmul(values, centres.T, precision="highest")
         return jnp.argmax(2 * products - (centres**2).sum(1)[None], 1).astype(jnp.uint32)
 
@@ -81,7 +83,7 @@ class PhoneticLearner(IterativeLearner):
 
     def encode_query(self, data: Sounds, query: Any) -> tuple[Any, dict[str, Sequence[Any]]]:
         """The query lists sounds, each heard apart from any known word."""
-        points = read_points(query, data.dimensions)
+        points = read_points(query, data.dimensions, MAX_MAGNITUDE)
         names = [" ".join(f"{value:.10g}" for value in point) for point in points]
         scaled = standardised(data, points)
         for far in np.flatnonzero(abs(scaled).max(1) > MAX_DEVIATIONS):

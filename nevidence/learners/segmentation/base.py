@@ -10,13 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax.scipy.special import gammaln
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
+from nevidence.draws import uniforms
 from nevidence.errors import whole_number
+from nevidence.learners.rising import log_rising
 from nevidence.learners.segmentation.substrings import UNIQUE, Substrings, at, index_substrings
 from nevidence.learners.structure import IterativeLearner, StructureLearner
-from nevidence.loops import get, put, seed_of, uniform, when
+from nevidence.loops import get, put, when
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.utterances import EDGE, Utterances
 
@@ -137,7 +138,7 @@ class LexicalSegmenter(Segmenter, IterativeLearner):
     ) -> Float[Array, " place"]:
         """The log odds above which each place gets a boundary in this sweep."""
         stage = jnp.minimum(jnp.ceil((time + 1.0) * self.stages / self.sweeps), self.stages)
-        draws = uniform(seed_of(key), jnp.arange(len(index.is_free), dtype=jnp.uint32))
+        draws = uniforms(key, len(index.is_free))
         return jnp.log(draws / (1 - draws)) * (self.temperature * self.stages / stage)
 
 
@@ -214,6 +215,6 @@ def tokens_like(counts: Array, number: Array) -> Array:
     return jnp.where(number == UNIQUE, 1, at(counts, number))
 
 
-def log_rising(log_start: Array, count: Array) -> Array:
-    """log(x (x + 1) ... (x + count - 1)) for a count of 1 or more, even if x underflows."""
-    return log_start + gammaln(jnp.exp(log_start) + count) - gammaln(jnp.exp(log_start) + 1)
+def log_repeats(log_weight: Array, count: Array) -> Array:
+    """`log_rising` of a weight that may underflow, for a count of 1 or more."""
+    return log_weight + log_rising(jnp.exp(log_weight) + 1, count - 1)

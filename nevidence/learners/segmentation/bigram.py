@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from nevidence.draws import seed_of, uniform
 from nevidence.errors import whole_number
 from nevidence.learners.segmentation import base
 from nevidence.learners.segmentation.seating import Franchise, Move, Seating, Stirling, stirling
 from nevidence.learners.segmentation.substrings import Substrings, index_substrings
-from nevidence.loops import get, scalar_kernel, seed_of, uniform, when
+from nevidence.loops import get, scalar_kernel, when
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.utterances import Utterances
 
@@ -93,10 +94,10 @@ class BigramSegmenter(base.LexicalSegmenter):
         )
         log_pair = jnp.log(self.pair_concentration)
         shares = encoded[1].log_count(customers, tables) / customers
-        shares += base.log_rising(franchise.log_new[pair.length], drawn) / after_any
-        shares -= base.log_rising(log_pair, before) / before
+        shares += base.log_repeats(franchise.log_new[pair.length], drawn) / after_any
+        shares -= base.log_repeats(log_pair, before) / before
         total = jnp.sum(shares, where=state.boundaries & (start + 1 < encoded[0].size))
-        lexicon = base.log_rising(jnp.log(self.concentration), seating.all_tables)
+        lexicon = base.log_repeats(jnp.log(self.concentration), seating.all_tables)
         return total + seating.all_tables * log_pair - lexicon
 
     def predict(self, state: Bigrams, query: base.Candidates) -> Float[Array, " word"]:

@@ -13,7 +13,7 @@ import pandas as pd
 from jaxtyping import Array, Bool, Float, UInt32
 
 from nevidence.errors import InputError
-from nevidence.loops import bucket, get, pad, pytree, static
+from nevidence.loops import bucket, get, pad, pytree, static, take
 from nevidence.parameters import float_type
 from nevidence.tasks.utterances import EDGE, Utterances
 
@@ -30,7 +30,8 @@ class Substrings:
         is_free: Whether a boundary before each place is the learner's to choose.
         is_edge: Whether the place holds the edge of an utterance.
         offsets: Where the numbers of the substrings that start at each place begin.
-        numbers: Those numbers, for the lengths 1, 2, ... as far as they repeat.
+        numbers: Those numbers, for the lengths 1, 2, ... as far as they repeat. Last comes
+            `UNIQUE`.
         utterances: How many there are.
         alphabet: How many symbols there are.
         counters: The size of a table with a cell for every number.
@@ -50,7 +51,9 @@ class Substrings:
     def number(self, start: Any, stop: Any) -> Any:
         """The number of `stream[start:stop]`, or `UNIQUE`."""
         entry = at(self.offsets, start) + (stop - start) - 1
-        return jnp.where(entry < at(self.offsets, start + 1), at(self.numbers, entry), UNIQUE)
+        # Choosing the entry, rather than its value, spares a branch that would be mispredicted.
+        repeats = entry < at(self.offsets, start + 1)
+        return at(self.numbers, jnp.where(repeats, entry, len(self.numbers) - 1))
 
     def pair(self, start: Any, middle: Any, stop: Any) -> Any:
         """The number of two words in a row: that of their joint string, plus the first's length."""
@@ -60,7 +63,7 @@ class Substrings:
 
 def at(table: Array, index: Any) -> Array:
     """Look up one cell inside a kernel, or many outside."""
-    return get(table, index) if jnp.ndim(index) == 0 else jnp.take(table, index, mode="clip")
+    return get(table, index) if jnp.ndim(index) == 0 else take(table, index)
 
 
 @functools.lru_cache(2)
@@ -95,7 +98,8 @@ def index_substrings(data: Utterances, pairs: bool) -> Substrings:
     depths = np.zeros(places + 1, np.uint32)
     for starts, _ in found:
         depths[starts + 1] += 1
-    offsets, numbers = np.cumsum(depths, dtype=np.uint32), np.zeros(bucket(entries, 2**15), "u4")
+    offsets = np.cumsum(depths, dtype=np.uint32)
+    numbers = np.full(bucket(entries + 1, 2**15), UNIQUE, np.uint32)
     for length, (starts, each) in enumerate(found):
         numbers[offsets[starts] + length] = each
     fields: Any = (

@@ -1,8 +1,10 @@
 """Word segmentation with independent words."""
 
+import math
 from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
@@ -60,13 +62,13 @@ class UnigramSegmenter(base.LexicalSegmenter):
     def objective(self, state: Lexicon, encoded: Substrings) -> Float[Array, ""]:
         is_word, number, length = _tokens(encoded, state.boundaries)
         alike, half = base.tokens_like(state.counts, number), self.end_prior / 2
-        shares = base.log_rising(self._log_new(length, encoded.alphabet), alike) / alike
+        shares = base.log_repeats(self._log_new(length, encoded.alphabet), alike) / alike
         words = jnp.sum(shares, where=is_word)
-        words -= base.log_rising(jnp.log(self.concentration), state.tokens)
+        words -= base.log_repeats(jnp.log(self.concentration), state.tokens)
         ends = gammaln(encoded.utterances + half) + gammaln(
             state.tokens - encoded.utterances + half
         )
-        return words + ends - 2 * gammaln(half) - base.log_rising(jnp.log(2 * half), state.tokens)
+        return words + ends - 2 * gammaln(half) - base.log_repeats(jnp.log(2 * half), state.tokens)
 
     def predict(self, state: Lexicon, query: base.Candidates) -> Float[Array, " word"]:
         known = jnp.log(query.look_up(state.counts, state.boundaries))
@@ -82,6 +84,13 @@ def _tokens(index: Substrings, boundaries: base.Boundaries) -> tuple[Array, Arra
     start, stop = jnp.arange(len(boundaries), dtype=jnp.uint32), base.following(boundaries)
     is_word = boundaries & ~index.is_edge & (start < index.size)
     return is_word, index.number(start, stop), stop - start
+
+
+def _exceeds(above: Array, below: Array, bar: Array) -> Array:
+    """log(above / below) > bar. A float's bits give its log to 0.06, which mostly settles it."""
+    bits = [jax.lax.bitcast_convert_type(x.astype(jnp.float32), jnp.int32) for x in (above, below)]
+    gap = (bits[0] - bits[1]) * (math.log(2) / 2**23) - bar
+    return jax.lax.cond(abs(gap) > 0.07, lambda: gap > 0, lambda: jnp.log(above / below) > bar)
 
 
 @scalar_kernel
@@ -109,9 +118,9 @@ def _sweep(
             factors.append(others + known * get(new, end - first) + (1 - known))
             logs.append((1 - known) * get(log_new, end - first))
         n = tokens - split
-        odds = factors[1] * factors[2] * (n - index.utterances + end_prior / 2)
-        odds /= factors[0] * (n + concentration) * (n + end_prior)
-        now = jnp.log(odds) + logs[1] + logs[2] - logs[0] > get(thresholds, place)
+        apart = factors[1] * factors[2] * (n - index.utterances + end_prior / 2)
+        joined = factors[0] * (n + concentration) * (n + end_prior)
+        now = _exceeds(apart, joined, get(thresholds, place) + logs[0] - logs[1] - logs[2])
         return (now != was).astype(jnp.uint32)
 
     def flip(tally: Any, was: Array, places: base.Places, _: Array) -> Any:

@@ -1,6 +1,6 @@
 """Count the n-grams that occur, as a trie."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Array, Float, Int
 
 from nevidence.errors import InputError
-from nevidence.loops import bucket, pytree, static
+from nevidence.loops import bucket, pytree, static, take
 from nevidence.parameters import float_type
 from nevidence.tasks.strings import Strings
 
@@ -52,11 +52,6 @@ class Trie:
         node = jax.lax.fori_loop(0, steps, halve, first)
         is_seen = (node < stop) & (take(self.symbols, node) == symbol)
         return jnp.where(is_seen, node, len(self.symbols) - 1)
-
-
-def take(array: Array, index: Any) -> Array:
-    """`array[index]`, with the last entry for an index past the end."""
-    return jnp.take(array, index, mode="clip")
 
 
 class Counted(NamedTuple):

@@ -10,17 +10,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from nevidence.errors import InputError, listing, whole_number
-from nevidence.learners.strings.grams import (
-    CHUNK,
-    FIRST_SYMBOL,
-    ROOT,
-    Counted,
-    Trie,
-    count_grams,
-    take,
-)
+from nevidence.learners.strings.grams import CHUNK, FIRST_SYMBOL, ROOT, Counted, Trie, count_grams
 from nevidence.learners.strings.predictor import SymbolPredictor
-from nevidence.loops import bucket, pad, pytree, static
+from nevidence.loops import bucket, pad, pytree, static, take
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.strings import Strings

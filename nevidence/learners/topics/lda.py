@@ -9,12 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax.scipy.special import gammaln
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
+from nevidence.draws import uniforms
 from nevidence.errors import InputError, listing, whole_number
+from nevidence.learners.rising import log_rising
 from nevidence.learners.structure import IterativeLearner
-from nevidence.learners.topics.sampler import Assignment, Items, Sweep, draw_uniforms, room_for
+from nevidence.learners.topics.sampler import Assignment, Items, Sweep, room_for
 from nevidence.learners.topics.start import Start, plan_start, search
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.documents import Documents
@@ -84,17 +85,17 @@ class TopicModel(IterativeLearner):
         self, state: Assignment, encoded: Corpus, key: PRNGKeyArray, time: Int[Array, ""]
     ) -> Assignment:
         alpha, beta = jnp.asarray(self.alpha), jnp.asarray(self.beta)
-        uniforms = draw_uniforms(key, len(state.by_item), alpha.dtype)
-        return Sweep(encoded.tokens, encoded.firsts, uniforms, alpha, beta)(state)
+        draws = uniforms(key, len(state.by_item))
+        return Sweep(encoded.tokens, encoded.firsts, draws, alpha, beta)(state)
 
     def objective(self, state: Assignment, encoded: Corpus) -> Float[Array, ""]:
         """log P(w, z), with theta and phi integrated out."""
         lengths = jnp.diff(encoded.tokens.starts)
         return (
-            _log_rising(self.beta, state.counts)
-            - _log_rising(self.beta * len(state.ends), state.by_topic)
-            + _log_rising(self.alpha, state.by_document)
-            - _log_rising(self.alpha * self.topics, lengths)
+            _log_evidence(self.beta, state.counts)
+            - _log_evidence(self.beta * len(state.ends), state.by_topic)
+            + _log_evidence(self.alpha, state.by_document)
+            - _log_evidence(self.alpha * self.topics, lengths)
         )
 
     def word_probabilities(self, state: Assignment) -> Float[Array, "topic word"]:
@@ -164,6 +165,5 @@ class TopicModel(IterativeLearner):
 _objective = jax.jit(TopicModel.objective)
 
 
-def _log_rising(prior: Scalar, counts: Int[Array, " cell"]) -> Float[Array, ""]:
-    """The sum of log Gamma(prior + n) - log Gamma(prior)."""
-    return jnp.where(counts > 0, gammaln(counts + prior) - gammaln(prior), 0).sum()
+def _log_evidence(prior: Scalar, counts: Int[Array, " cell"]) -> Float[Array, ""]:
+    return log_rising(prior, counts.astype(float)).sum(where=counts > 0)

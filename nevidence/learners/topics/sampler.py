@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
 from nevidence.loops import get, put, pytree, scalar_kernel, when
 
@@ -134,7 +134,7 @@ class Sweep:
         first, end = get(self.firsts, word), get(work.found.ends, word)
 
         def unlisted(topic: Array) -> Array:
-            is_other = (topic != old) & (topic < num_topics)
+            is_other = _differs(topic, old, excess.dtype) * (topic < num_topics)
             return self._raised(self.beta) * get(work.factors, topic) * is_other
 
         slot, rest = _spend(excess, first, end, lambda slot: self._listed(work, old, slot))
@@ -191,8 +191,8 @@ class Sweep:
 
     def _listed(self, work: _Work, old: Array, slot: Array) -> Array:
         topic = get(work.found.topics, slot)
-        count = get(work.found.counts, slot) * (topic != old)
-        return self._above_floor(count) * get(work.factors, topic)
+        weight = self._above_floor(get(work.found.counts, slot)) * get(work.factors, topic)
+        return weight * _differs(topic, old, weight.dtype)
 
     def _factor(self, found: Assignment, row: Array, topic: Array, less: Any = 0) -> Array:
         counts = get(found.by_document, row + topic), get(found.by_topic, topic)
@@ -215,10 +215,9 @@ def room_for(frequencies: Int[np.ndarray, " word"], topics: int) -> Int[np.ndarr
     return -(-np.minimum(frequencies + 1, topics) // int(BLOCK)) * int(BLOCK)
 
 
-def draw_uniforms(key: PRNGKeyArray, size: int, dtype: Any) -> Float[Array, " item"]:
-    """On a CPU, JAX's default generator would take a quarter of a sweep's time."""
-    faster = jax.random.wrap_key_data(jax.random.bits(key, (4,), jnp.uint32), impl="threefry4x32")
-    return jax.random.uniform(faster, (size,), dtype)
+def _differs(topic: Array, other: Array, dtype: Any) -> Array:
+    """1 or 0, by arithmetic. A comparison would become a branch, and be mispredicted."""
+    return jnp.minimum((topic ^ other).astype(jnp.int32).astype(dtype), 1)
 
 
 def _block(start: Array) -> list[Array]:

@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, UInt32
 
-from nevidence.learners.topics.sampler import NO_TOPIC, Assignment, Items, Sweep, draw_uniforms
+from nevidence.draws import uniforms
+from nevidence.learners.topics.sampler import NO_TOPIC, Assignment, Items, Sweep
 from nevidence.parameters import Scalar
 
 COMMON_SHARE = 0.35  # The most widespread words start in topic 0, up to this share of the tokens.
@@ -69,8 +70,8 @@ def search(
     beta = jnp.maximum(beta, LEAST_BETA if passes else FLAT)
 
     def one(found: Assignment, key: PRNGKeyArray) -> tuple[Assignment, None]:
-        uniforms = draw_uniforms(key, len(found.by_item), alpha.dtype)
-        return Sweep(start.groups, firsts, uniforms, alpha, beta)(found), None
+        draws = uniforms(key, len(found.by_item))
+        return Sweep(start.groups, firsts, draws, alpha, beta)(found), None
 
     found, _ = jax.lax.scan(one, start.found, jax.random.split(key, max(passes, 1)))
     return found._replace(by_item=found.by_item[start.owners])
