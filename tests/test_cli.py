@@ -65,6 +65,15 @@ def test_errors_name_the_cause_and_leave_no_result(cli, tmp_path, arguments, mes
     assert not list(tmp_path.glob("out/[!.]*"))
 
 
+@pytest.mark.parametrize("arguments", [[], ["-m", "learner.rate=0.01,0.02"]])
+def test_a_full_disk_is_an_error_without_a_traceback(cli, tmp_path, arguments):
+    if not Path("/dev/full").exists():
+        pytest.skip("this system has no device that is always full")
+    (folder := tmp_path / "out" / ("1" if arguments else "") / ".hydra").mkdir(parents=True)
+    (folder / "config.yaml").symlink_to("/dev/full")
+    assert "No space left" in cli(*arguments, fails=True).stderr
+
+
 def test_help_has_a_line_on_every_part(python, tmp_path):
     (tmp_path / "mine/learner").mkdir(parents=True)
     (tmp_path / "mine/learner/own.yaml").write_text("# It costs $5.\n_target_: parts.Own\n")

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import OverrideParseException
+from hydra.errors import CompactHydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from nevidence.cli.catalogue import catalogue
+from nevidence.errors import NevidenceError
 
 
 def bundled(name: str) -> Path:
@@ -33,11 +35,16 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     sys.argv[1:] = map(_quote_path, sys.argv[1:])
     OmegaConf.register_new_resolver("catalogue", _catalogue, replace=True)
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra would print a traceback for a full disk.
     try:
         hydra.main(str(bundled("conf")), "config", version_base="1.3")(app)()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
+    except (CompactHydraException, OmegaConfBaseException, NevidenceError) as error:
+        sys.exit("\n".join(map(str, filter(None, [f"Error: {error}", error.__cause__]))))
+    except OSError as error:
+        sys.exit(f"Error: {error}")
     gc.freeze()  # Spares the last collection, at exit.
 
 
