@@ -218,3 +218,20 @@ def test_a_fingerprint_covers_the_public_data(tmp_path, name):
         runtime._digests.cache_clear()
         found.add(runtime.fingerprint({"data_dir": str(tmp_path)}))
     assert len(found) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on memory mappings is Linux's")
+def test_compiled_code_does_not_pile_up_between_jobs(python):
+    code = """
+import jax, sys
+from nevidence.cli import main, simulation
+from nevidence.engine import memory
+memory.MAPPINGS_SHARE, run, double = 0, simulation.run, jax.jit(lambda x: 2 * x)
+def counted(*arguments):
+    print("kept", double._cache_size())
+    double(1)
+    return run(*arguments)
+simulation.run, sys.argv[1:] = counted, ["-m", "seeds=2,3"]
+main.main()
+"""
+    assert python("-c", code).stdout.count("kept 0") == 2
