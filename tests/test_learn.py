@@ -1,6 +1,7 @@
 """The engine of structure learners, on a random walk whose statistics are known."""
 
 import dataclasses
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -105,3 +106,17 @@ def test_command_line(cli, tmp_path):
     assert "'=1" in (tmp_path / "out/1/lexicon.csv").read_text()
     combined = pd.read_csv(tmp_path / "out/results.csv").query("quantity == 'boundary_recall'")
     assert combined.value.tolist() == [0, 1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on memory mappings is Linux's")
+def test_a_crowded_process_drops_its_compiled_code(python):
+    code = """
+import jax, nevidence as ne
+from nevidence.engine import crowding
+(double := jax.jit(lambda x: 2 * x))(1)
+crowding.SECONDS_BETWEEN_LOOKS = 0
+for crowding.AT_MOST in 0.75, 0:
+    ne.learn(ne.read_strings(["ab"]), ne.Memoriser())
+    print(double._cache_size())
+"""
+    assert python("-c", code).stdout.split() == ["1", "0"]

@@ -225,8 +225,8 @@ def test_compiled_code_does_not_pile_up_between_jobs(python):
     code = """
 import jax, sys
 from nevidence.cli import main, simulation
-from nevidence.engine import memory
-memory.MAPPINGS_SHARE, run, double = 0, simulation.run, jax.jit(lambda x: 2 * x)
+from nevidence.engine import crowding
+crowding.BETWEEN_JOBS, run, double = 0, simulation.run, jax.jit(lambda x: 2 * x)
 def counted(*arguments):
     print("kept", double._cache_size())
     double(1)

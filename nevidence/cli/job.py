@@ -15,8 +15,8 @@ from omegaconf import DictConfig
 from nevidence.cli import runtime
 from nevidence.cli.config import Config, Job, find_user_modules, resolve
 from nevidence.cli.sweep_folder import SweepJob
+from nevidence.engine import crowding
 from nevidence.engine.checkpoint import kept_checkpoints
-from nevidence.engine.memory import make_room_for_code
 from nevidence.errors import InputError, NevidenceError
 from nevidence.report.files import Report
 
@@ -101,7 +101,7 @@ def run_batches(group: Sequence[SweepJob]) -> Iterator[tuple[SweepJob, Result | 
     done = [job.is_done() for job in group]
     start, size = 0, len(group)
     while start < len(group):
-        make_room_for_code()
+        crowding.make_room(crowding.BETWEEN_JOBS)
         results: Iterator[Result | None]
         try:
             if len(group) > 1:

@@ -12,6 +12,8 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
+from nevidence.engine.crowding import keep_room
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -66,6 +68,7 @@ def in_parallel(
     function: Callable[[T], R], tasks: Iterable[T], threads: int | None = None
 ) -> Iterator[R]:
     """Map in order over a few threads, with the caller's JAX settings and few results held."""
+    keep_room()
     threads = threads or workers()
     if threads == 1 or threading.current_thread().name.startswith("nevidence"):
         yield from map(function, tasks)

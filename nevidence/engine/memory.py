@@ -1,20 +1,17 @@
-"""Refuse a matrix that cannot fit, and keep compiled code from crowding a long process."""
+"""Refuse a matrix that cannot fit, before any of it is allocated."""
 
 import bisect
 import contextlib
-import gc
 import os
 from collections.abc import Callable
 from pathlib import Path
 
-import jax
 import psutil
 
 from nevidence.errors import InputError
 from nevidence.tasks.events import Events
 
 HEADROOM_BYTES = 400 << 20
-MAPPINGS_SHARE = 0.25
 
 
 def available_bytes() -> int:
@@ -31,18 +28,6 @@ def available_bytes() -> int:
         if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
             limits.append(limit - process.memory_info().vms)
     return min(limits) - HEADROOM_BYTES
-
-
-def make_room_for_code() -> None:
-    """Drop compiled code if there is much of it. Call this between jobs.
-
-    Each of XLA's kernels takes a few memory mappings, and at Linux's limit the process crashes.
-    """
-    with contextlib.suppress(OSError):  # Not Linux.
-        limit = int(Path("/proc/sys/vm/max_map_count").read_text())
-        if Path("/proc/self/maps").read_bytes().count(b"\n") > MAPPINGS_SHARE * limit:
-            jax.clear_caches()
-            gc.collect()
 
 
 def check_fits(events: Events, needs: Callable[[int, int], float]) -> None:
