@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from nevidence.analysis.channels.base import Channel, Stream
 from nevidence.draws import threefry
@@ -65,15 +65,17 @@ def batches(channel: Channel, chains: int, generations: int, labels: int) -> Ite
 def run_batch(batch: Batch, generations: int, labels: int, seed: int, keep: int) -> Totals:
     channel, first, real, width = batch
     kind = np.min_scalar_type(-labels) if channel.is_finite else float_type()
-    found = _run(channel, np.uint32(seed), np.uint32(first), width, generations, kind)
-    languages, states = jax.tree.map(lambda leaf: np.asarray(leaf)[:, :real], found)
+    kept = width if channel.is_finite else min(width, bucket(keep, 16))
+    numbers = np.uint32(seed), np.uint32(first), np.int32(real)
+    *record, offsets = _run(channel, *numbers, width, kept, generations, kind)
+    languages, states = jax.tree.map(lambda leaf: np.asarray(leaf)[:, :real], record)
     histories = (languages[:, : keep - first].copy(),) if first < keep or not first else ()
     if channel.is_finite:
         sums = np.array([np.bincount(each, minlength=labels) for each in languages])
         return Totals(Moments(real, sums / real, 0.0), histories, 0, None)
     with np.errstate(all="ignore"):  # The caller reports what is not finite.
-        offsets = np.asarray(_moments(found[0], np.int32(real)), float)
-        moments = Moments.around(languages[:, 0], real, *offsets)
+        sums, squares = np.asarray(offsets, float).swapaxes(0, 1)
+        moments = Moments.around(languages[:, 0], real, sums, squares)
     failures = [*filter(None, _diagnoses(channel, states, (generations, real)))]
     return Totals(moments, histories, len(failures), next(iter(failures), None))
 
@@ -85,33 +87,37 @@ def _diagnoses(channel: Any, states: Any, shape: tuple[int, int]) -> Iterator[st
         yield channel.learner.diagnose(state).failure
 
 
-@jax.jit
-def _moments(languages: Float[Array, "generation chain label"], real: Array) -> Array:
-    """The sums and the summed squares of the values, measured from the first chain's."""
-    counts = jnp.arange(languages.shape[1]) < real
-
-    def one(values: Array) -> Array:
-        offsets = jnp.where(counts[:, None], values - values[:1], 0)
-        return jnp.stack([offsets.sum(0), (offsets**2).sum(0)])
-
-    return jax.lax.map(one, languages).swapaxes(0, 1)
-
-
-@functools.partial(jax.jit, static_argnums=(3, 4, 5))
+@functools.partial(jax.jit, static_argnums=(4, 5, 6, 7))
 def _run(
-    channel: Channel, seed: Array, first: Array, width: int, generations: int, kind: Any
+    channel: Channel,
+    seed: Array,
+    first: Array,
+    real: Array,
+    width: int,
+    kept: int,
+    generations: int,
+    kind: Any,
 ) -> Any:
-    """The languages by generation and chain, and any states to diagnose."""
+    """By generation: the first `kept` chains' languages, any states to diagnose, and `offsets`."""
     chains = first + jnp.arange(width, dtype=jnp.uint32)
     words = threefry((jnp.uint32(0), seed), jnp.uint32(0), chains)  # The engine's `seed_keys`.
     each: Any = Stream(0, None)  # type: ignore[arg-type]
 
-    def generation(carried: tuple[Array, Array], number: Array) -> tuple[Any, Any]:
+    def offsets(languages: Array) -> Array:
+        """The sums and the summed squares of the values, measured from the first chain's."""
+        if channel.is_finite:
+            return jnp.zeros(0)
+        gaps = jnp.where((jnp.arange(width) < real)[:, None], languages - languages[:1], 0)
+        return jnp.stack([gaps.sum(0), (gaps**2).sum(0)])
+
+    def generation(carried: tuple[Array, Any], number: Array) -> tuple[Any, Any]:
         languages, states = jax.vmap(channel.hand_on, (0, each))(carried[0], Stream(words, number))
-        return (languages, put(carried[1], number, languages.astype(kind))), states
+        news = languages[:kept].astype(kind), offsets(languages)
+        return (languages, [*map(put, carried[1], (number, number), news)]), states
 
     start = jax.vmap(channel.begin, (each, 0))(Stream(words, jnp.uint32(0)), chains)
     numbers = jnp.arange(1, generations + 1, dtype=jnp.uint32)
-    record = jnp.broadcast_to(start.astype(kind), (generations + 1, *start.shape))
-    (_, record), states = jax.lax.scan(generation, (start, record), numbers)
-    return record, states
+    firsts = start[:kept].astype(kind), offsets(start)
+    records = [jnp.broadcast_to(x, (generations + 1, *x.shape)) for x in firsts]
+    (_, records), states = jax.lax.scan(generation, (start, records), numbers)
+    return records[0], states, records[1]
