@@ -145,6 +145,7 @@ def test_refuses_impossible_stimuli(columns, learner, message):
         ne.Categorisation(learner, STIMULI.assign(**columns))
 
 
+@pytest.mark.slow
 def test_nosofsky_faces(data):
     report = runpy.run_path(str(EXPERIMENT))["run"](data, starts=4)
     results, summary = report.tables["results"].set_index("quantity"), report.tables["summary"]

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import manual_files
 import pytest
+from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -18,25 +20,16 @@ warnings.simplefilter("error", UserWarning)
 nevidence.cli.runtime.keep_compilations()
 del warnings, nevidence
 """
-IN_TURN = """
-import sys
-from nevidence.cli.main import main
-for sys.argv[1:] in {}:
-    main()
-"""
-LONG = re.compile(  # Experiments, and what spends ten seconds or so on compiling.
-    r"experiment=|multiverse=|=(hierarchical|objects|dirichlet|grammar_|sequence_|recurrent|bigram)"
-)
+QUICK = ["README.md", "tutorial.md", "corpora.md"]  # The other pages' commands are slow tests.
 
 
 def blocks(page, kind):
     return re.findall(f"```{kind}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
-def commands(page, long):
+def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    own = [x for x in lines if x.startswith("nevidence ") and bool(LONG.search(x)) == long]
-    return [shlex.split(line, comments=True)[1:] for line in own]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("nevidence ")]
 
 
 def save_files(page, folder):
@@ -50,12 +43,12 @@ def test_examples_run(page, python, tmp_path):
     python("-c", PREAMBLE + "\n".join(blocks(page, "python")))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page, long=False)])
-def test_commands_run(page, python, tmp_path):
+@pytest.mark.parametrize("page", QUICK)
+def test_quick_commands_run(page, python, tmp_path):
     save_files(page, tmp_path)
-    quick = commands(page, long=False)
-    shown = python("-c", IN_TURN.format(quick)).stdout
-    assert shown.count("\nWrote ") == sum("--help" not in each for each in quick)
+    for arguments in commands(page):
+        shown = python("-m", "nevidence", *arguments).stdout
+        assert ("experiment=" if "--help" in arguments else "\nWrote ") in shown
 
 
 @pytest.mark.slow
@@ -64,12 +57,31 @@ def test_commands_run(page, python, tmp_path):
     [
         pytest.param(page, each, id=" ".join(each))
         for page in PAGES
-        for each in commands(page, long=True)
+        if page not in QUICK
+        for each in commands(page)
     ],
 )
-def test_long_commands_run(page, arguments, python, tmp_path, request):
+def test_other_commands_run(page, arguments, python, tmp_path, request):
     save_files(page, tmp_path)
     if {"data_dir=DIR", "method=hierarchical"} & {*arguments}:
         (tmp_path / "DIR").symlink_to(data := request.getfixturevalue("data"))
         shutil.copy(data / "nicenboim_vasishth_retrieval/trials.csv", tmp_path)
     assert "\nWrote " in python("-m", "nevidence", *arguments).stdout
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in QUICK])
+def test_commands_compose(page):
+    """Far quicker than running them."""
+    for arguments in commands(page):
+        if {"--help", "--config-dir"} & {*arguments}:
+            continue
+        overrides = OverridesParser.create().parse_overrides([a for a in arguments if a != "-m"])
+        firsts = [
+            f"{each.key_or_group}={next(each.sweep_string_iterator())}"
+            if each.is_choice_sweep() or each.is_range_sweep()
+            else each.input_line
+            for each in overrides
+            if not each.is_interval_sweep()
+        ]
+        with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
+            compose("config", firsts)
