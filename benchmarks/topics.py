@@ -1,5 +1,6 @@
-"""A topic model's time to the log joint that tomotopy reaches, on the same cores."""
+"""A topic model's time to tomotopy's log joint and held-out perplexity, on the same cores."""
 
+import functools
 import sys
 import time
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
 from scipy.special import gammaln
 
 import nevidence as ne
@@ -31,6 +33,23 @@ class Job(NamedTuple):
     peer_sweeps: int
 
 
+class PeerRun(NamedTuple):
+    """Seconds of training, without loading the documents, and the counts of its last sample."""
+
+    seconds: float
+    by_document: np.ndarray
+    by_word: np.ndarray
+
+    def log_joint(self) -> float:
+        total = log_evidence(self.by_word, BETA) + log_evidence(self.by_document, ALPHA)
+        return total / self.by_word.sum()
+
+    def means(self) -> list[np.ndarray]:
+        """Of theta and of phi."""
+        weights = self.by_document + ALPHA, self.by_word + BETA
+        return [each / each.sum(1, keepdims=True) for each in weights]
+
+
 REUTERS = FOLDER / "reuters.ldac", FOLDER / "reuters.tokens"
 AP = FOLDER / "ap.ldac.gz", FOLDER / "ap.tokens"
 JOBS = [Job("Reuters", REUTERS, 20, 500), Job("AP", AP, 100, 50), Job("AP", AP, 100, 300)]
@@ -42,6 +61,7 @@ def run() -> Iterator[Row]:
         return
     for job in JOBS:
         yield from time_to_level(job)
+        yield time_to_perplexity(job)
     sizes = [python("-c", GROW, *AP, times).gigabytes for times in (1, 5, 10)]
     yield Row(
         "Peak memory at 1, 5 and 10 times AP, 100 topics",
@@ -60,10 +80,10 @@ def time_to_level(job: Job) -> Iterator[Row]:
     races = []
     for workers in sorted({1, cores()}):
         runs = [peer(documents, job, workers, seed) for seed in range(SEEDS)]
-        theirs, level = np.median(runs, axis=0)
+        theirs, level = np.median([(run.seconds, run.log_joint()) for run in runs], axis=0)
         # A search can overshoot, so a level counts only once the chain stays above it.
         sweeps = 2 + int(np.flatnonzero(trace < level).max(initial=-1))
-        short = ne.TopicModel(job.topics, ALPHA, BETA, sweeps=sweeps)
+        short = ne.TopicModel(job.topics, ALPHA, BETA, search=model.passes, sweeps=sweeps)
 
         def fit(model: ne.TopicModel = short) -> object:
             return ne.learn(documents, model, points=1)
@@ -85,8 +105,38 @@ def time_to_level(job: Job) -> Iterator[Row]:
         yield race(alone, ours, f"tomotopy, {job.peer_sweeps} sweeps", theirs)
 
 
-def peer(documents: ne.Documents, job: Job, workers: int, seed: int) -> tuple[float, float]:
-    """Seconds of training, without loading the documents, and the log joint per token."""
+def time_to_perplexity(job: Job) -> Row:
+    """Both learn 90% of the tokens. Our sweeps double until they predict the rest as well."""
+    whole = ne.read_documents(*job.files)
+    held = whole.counts.copy()
+    held.data = np.random.default_rng(0).binomial(held.data, 0.1)
+    documents, tested = ne.read_documents(whole.counts - held, whole.words), held.tocoo()
+
+    def perplexity(theta: np.ndarray, phi: np.ndarray) -> float:
+        chances = (np.asarray(theta)[tested.row] * np.asarray(phi).T[tested.col]).sum(1)
+        return np.exp(-np.average(np.log(chances), weights=tested.data))
+
+    runs = [peer(documents, job, cores(), seed) for seed in range(SEEDS)]
+    theirs, level = np.median([(run.seconds, perplexity(*run.means())) for run in runs], axis=0)
+    title = f"{job.name}, {job.topics} topics, to a held-out perplexity of {level:,.0f}"
+    search = ne.TopicModel(sweeps=job.peer_sweeps).passes
+    for share in 16, 8, 4, 2, 1:
+        model = ne.TopicModel(job.topics, ALPHA, BETA, search, sweeps=job.peer_sweeps // share)
+        found = [
+            perplexity(one.topic_probabilities(state), one.word_probabilities(state))
+            for one, state in ne.learn(documents, model, seeds=SEEDS, points=1)
+        ]
+        if np.median(found) <= level:
+            fit = functools.partial(ne.learn, documents, model, points=1)
+            ours = float(np.median([once(fit) for _ in range(4)][1:]))
+            name = f"tomotopy, {job.peer_sweeps} sweeps, workers={cores()}"
+            return race(
+                f"{title} (the search and {model.sweeps} of our sweeps)", ours, name, theirs
+            )
+    return Row(title, f"not reached in {job.peer_sweeps} sweeps")
+
+
+def peer(documents: ne.Documents, job: Job, workers: int, seed: int) -> PeerRun:
     import tomotopy
 
     model = tomotopy.LDAModel(k=job.topics, alpha=ALPHA, eta=BETA, seed=seed)
@@ -97,13 +147,13 @@ def peer(documents: ne.Documents, job: Job, workers: int, seed: int) -> tuple[fl
     start = time.perf_counter()
     model.train(job.peer_sweeps, workers=workers)
     elapsed = time.perf_counter() - start
+    places = pd.Index(words).get_indexer([*model.used_vocabs])  # It numbers the words anew.
     by_word = np.zeros((job.topics, len(words)))
     by_document = np.zeros((len(documents), job.topics))
     for row, document in zip(by_document, model.docs, strict=True):
-        np.add.at(by_word, (document.topics, document.words), 1)
+        np.add.at(by_word, (document.topics, places[document.words]), 1)
         np.add.at(row, document.topics, 1)
-    total = log_evidence(by_word, BETA) + log_evidence(by_document, ALPHA)
-    return elapsed, total / documents.num_tokens
+    return PeerRun(elapsed, by_document, by_word)
 
 
 def log_evidence(counts: np.ndarray, prior: float) -> float:

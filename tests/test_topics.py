@@ -65,12 +65,13 @@ def test_chains_start_uniformly_and_reach_the_enumerated_posterior():
         assert chi_square < 242 + 4 * (2 * 242) ** 0.5
 
 
-def test_each_draw_has_the_chances_of_the_equation(learned):
+@pytest.mark.parametrize("squared", [None, False, True])
+def test_each_draw_has_the_chances_of_the_equation(learned, squared):
     (model, state), encoded, grid = learned[0], learned.encoded, 500
 
     def draw(token, uniform):
         uniforms = jnp.zeros(len(state.by_item)).at[token].set(uniform)  # At 0 a token stays.
-        sweep = Sweep(encoded.tokens, encoded.firsts, uniforms, ALPHA + zero, BETA + zero)
+        sweep = Sweep(encoded.tokens, encoded.firsts, uniforms, ALPHA + zero, BETA + zero, squared)
         return sweep(state).by_item[token]
 
     zero, draws = jnp.zeros_like(model.alpha), jax.jit(jax.vmap(draw, (None, 0)))
@@ -80,6 +81,7 @@ def test_each_draw_has_the_chances_of_the_equation(learned):
         own = np.arange(TOPICS) == state.by_item[token]
         weights = (by_word[:, words[token]] - own + BETA) / (by_word.sum(1) - own + 12 * BETA)
         weights *= by_document[rows[token]] - own + ALPHA
+        weights **= 2 if squared else 1
         found = np.bincount(draws(token, (np.arange(grid) + 0.5) / grid), minlength=TOPICS)
         np.testing.assert_allclose(found / grid, weights / weights.sum(), atol=2.01 / grid)
 
@@ -101,6 +103,11 @@ def test_counts_objective_and_association_follow_from_the_assignment(learned, se
     np.testing.assert_allclose(words["probability"], phi[cells], rtol=1e-5)
     cells = documents["document"].astype(int), documents["topic"]
     np.testing.assert_allclose(documents["probability"], theta[cells], rtol=1e-5)
+
+
+def test_the_search_grows_with_the_sweeps_unless_it_is_given():
+    assert [ne.TopicModel(sweeps=sweeps).passes for sweeps in (1, 300, 5000)] == [1, 50, 100]
+    assert ne.TopicModel(search=0).passes == 0
 
 
 def test_mistakes_are_named(learned):

@@ -3,5 +3,5 @@ _target_: nevidence.TopicModel
 topics: 20
 alpha: 0.1
 beta: 0.01
-search: 8
+search: null
 sweeps: 1000

@@ -1,5 +1,6 @@
 """Latent Dirichlet allocation, and word association as its prediction."""
 
+import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -46,7 +47,8 @@ class TopicModel(IterativeLearner):
         topics: The number of topics.
         alpha: Each topic's prior count in a document.
         beta: Each word's prior count in a topic.
-        search: Passes of a search for a good start. With 0, each token starts in a random topic.
+        search: Passes of a search for a good start. By default there is one for every six sweeps,
+            up to 100. With 0, each token starts in a random topic.
     """
 
     reads: ClassVar = Documents
@@ -56,11 +58,16 @@ class TopicModel(IterativeLearner):
     topics: int = eqx.field(default=20, static=True)
     alpha: Scalar = parameter(0.1, low=1e-6, high=1e3)
     beta: Scalar = parameter(0.01, low=1e-6, high=1e3)
-    search: int = eqx.field(default=8, static=True)
+    search: int | None = eqx.field(default=None, static=True)
 
     def __check_init__(self) -> None:
         whole_number("topics", self.topics, 1, MAX_TOPICS)
-        whole_number("search", self.search, 0, 1000)
+        whole_number("search", self.passes, 0, 1000)
+
+    @property
+    def passes(self) -> int:
+        """The length of the search."""
+        return min(math.ceil(self.sweeps / 6), 100) if self.search is None else self.search
 
     def encode(self, data: Documents) -> Corpus:
         counts, topics = data.counts, int(self.topics)
@@ -75,11 +82,11 @@ class TopicModel(IterativeLearner):
         tokens = Items(words.repeat(counts.data), starts)
         room = room_for(counts.sum(0), topics)
         firsts = (room.cumsum() - room).astype(np.uint32)
-        start = plan_start(tokens, groups if self.search else None, room, topics)
+        start = plan_start(tokens, groups if self.passes else None, room, topics)
         return Corpus(tokens, firsts, start)
 
     def init(self, encoded: Corpus, key: PRNGKeyArray) -> Assignment:
-        return search(encoded.start, encoded.firsts, self.alpha, self.beta, int(self.search), key)
+        return search(encoded.start, encoded.firsts, self.alpha, self.beta, int(self.passes), key)
 
     def sweep(
         self, state: Assignment, encoded: Corpus, key: PRNGKeyArray, time: Int[Array, ""]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from nevidence.loops import get, put, pytree, scalar_kernel, when
 
@@ -66,11 +66,12 @@ class Sweep:
     """Draws each item's topic in turn, given all the others'.
 
     For tokens this is the exact Gibbs sweep. Groups serve the search for a start: each moves as
-    one, by the square of a token's chances, and may begin in `NO_TOPIC`.
+    one, by a token's chances, and may begin in `NO_TOPIC`.
 
     Attributes:
         firsts: Each word's first slot. See `room_for`.
         uniforms: The random number that each item uses.
+        squared: Whether the chances are squared. A sweep of tokens leaves it out.
     """
 
     items: Items
@@ -78,6 +79,7 @@ class Sweep:
     uniforms: Float[Array, " item"]
     alpha: Float[Array, ""]
     beta: Float[Array, ""]
+    squared: Bool[Array, ""] | None = None
 
     def __call__(self, found: Assignment) -> Assignment:
         return scalar_kernel(Sweep._documents)(self, found)
@@ -202,12 +204,14 @@ class Sweep:
         return self._raised((in_document + self.alpha) / (in_topic + self.beta * len(self.firsts)))
 
     def _raised(self, value: Array) -> Array:
-        return value if self.items.sizes is None else value * value
+        return value if self.squared is None else value * jnp.where(self.squared, value, 1)
 
     def _above_floor(self, count: Array) -> Array:
         """`_raised(count + beta) - _raised(beta)`."""
         count = count.astype(self.beta.dtype)
-        return count if self.items.sizes is None else count * (count + 2 * self.beta)
+        if self.squared is None:
+            return count
+        return count * jnp.where(self.squared, count + 2 * self.beta, 1)
 
 
 def room_for(frequencies: Int[np.ndarray, " word"], topics: int) -> Int[np.ndarray, " word"]:

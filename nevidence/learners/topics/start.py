@@ -1,8 +1,10 @@
 """Where a topic model's chain starts.
 
 From a random start, a chain spends hundreds of sweeps on two things: gathering each word's repeats
-in a document, and growing a broad topic of common words. The search begins with both. It decides
-only where the exact sampler starts, and not what that converges to.
+in a document, and growing a broad topic of common words. The search begins with both. Most of its
+passes then explore, under a loose prior on words, so that topics can take up new ones, and a
+tightening prior on documents. The last passes settle, by squared chances. It decides only where the
+exact sampler starts, and not what that converges to.
 """
 
 from typing import Any, NamedTuple
@@ -10,14 +12,18 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from nevidence.draws import uniforms
 from nevidence.learners.topics.sampler import NO_TOPIC, Assignment, Items, Sweep
+from nevidence.loops import pad
 from nevidence.parameters import Scalar
 
 COMMON_SHARE = 0.35  # The most widespread words start in topic 0, up to this share of the tokens.
-LEAST_ALPHA, LEAST_BETA = 0.6, 0.25  # Squared chances would freeze under sparser priors.
+EXPLORING_SHARE = 0.8
+ALPHA_FACTORS = 3, 0.3  # Of the first exploring pass and the last.
+LEAST_EXPLORING = 0.1, 0.1  # Alpha and beta.
+LEAST_SETTLING = 0.6, 0.25  # Squared chances would freeze under sparser priors.
 FLAT = 1e15  # A prior count that drowns the data.
 
 
@@ -66,12 +72,35 @@ def search(
     key: PRNGKeyArray,
 ) -> Assignment:
     """Each token's topic after some passes. With none, the topics are uniformly random."""
-    alpha = jnp.maximum(alpha, LEAST_ALPHA if passes else FLAT)
-    beta = jnp.maximum(beta, LEAST_BETA if passes else FLAT)
 
-    def one(found: Assignment, key: PRNGKeyArray) -> tuple[Assignment, None]:
-        draws = uniforms(key, len(found.by_item))
-        return Sweep(start.groups, firsts, draws, alpha, beta)(found), None
+    def one(found: Assignment, each: tuple[Array, ...]) -> tuple[Assignment, None]:
+        draws = uniforms(each[0], len(found.by_item))
+        return Sweep(start.groups, firsts, draws, *each[1:])(found), None
 
-    found, _ = jax.lax.scan(one, start.found, jax.random.split(key, max(passes, 1)))
+    keys = jax.random.split(key, max(passes, 1))
+    found, _ = jax.lax.scan(one, start.found, (keys, *_schedule(alpha, beta, passes)))
     return found._replace(by_item=found.by_item[start.owners])
+
+
+def _schedule(
+    alpha: Scalar, beta: Scalar, passes: int
+) -> tuple[Float[Array, " pass"], Float[Array, " pass"], Bool[Array, " pass"]]:
+    """Each pass's alpha and beta, and whether it squares the chances."""
+    if not passes:
+        flat = jnp.full(1, FLAT, jnp.result_type(alpha))
+        return flat, flat, jnp.zeros(1, bool)
+    exploring = int(EXPLORING_SHARE * passes)
+    settles = jnp.arange(passes) >= exploring
+    falling = jnp.asarray(
+        pad(np.geomspace(*ALPHA_FACTORS, exploring), passes), jnp.result_type(alpha)
+    )
+    alphas = jnp.where(
+        settles,
+        jnp.maximum(alpha, LEAST_SETTLING[0]),
+        jnp.maximum(alpha, LEAST_EXPLORING[0]) * falling,
+    )
+    return (
+        alphas,
+        jnp.maximum(beta, jnp.where(settles, LEAST_SETTLING[1], LEAST_EXPLORING[1])),
+        settles,
+    )
