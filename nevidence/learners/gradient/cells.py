@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.errors import InputError, whole_number
@@ -100,9 +101,11 @@ class LSTM(Cell):
         return super().first(weights) * 2
 
     def settle(self, carry: Any, inputs: Array, net: Array) -> Any:
-        admit, keep, new, emit = jnp.split(net, 4)
-        memory = _sigmoid(keep) * carry[1] + _sigmoid(admit) * jnp.tanh(new)
-        return _sigmoid(emit) * jnp.tanh(memory), memory
+        # σ(x) = ½ + ½ tanh(x / 2), so one long tanh serves all four, and fills the CPU's vectors.
+        half = np.repeat(np.array([0.5, 0.5, 1, 0.5], net.dtype), self.units)
+        admit, keep, new, emit = jnp.split(1 - half + half * jnp.tanh(half * net), 4)
+        memory = keep * carry[1] + admit * new
+        return emit * jnp.tanh(memory), memory
 
 
 class Window(Cell):
@@ -128,8 +131,3 @@ class Window(Cell):
 
     def settle(self, carry: Any, inputs: Array, net: Array) -> Any:
         return jnp.tanh(net), jnp.concatenate([inputs, carry[1]])[: len(carry[1])]
-
-
-def _sigmoid(net: Array) -> Array:
-    """By way of tanh, which XLA computes faster than an exponential and a division."""
-    return 0.5 + 0.5 * jnp.tanh(0.5 * net)

@@ -171,7 +171,9 @@ def _blame(
     d_inputs, d_nets = map(rows, by_step)
     d_inputs += dot(d_nets, weights.cell.inputs.T)
     recalled = rows(jax.vmap(jax.vmap(cell.recall))(stretch.carries))
-    d_cell = CellWeights(dot(rows(inputs).T, d_nets), dot(recalled.T, d_nets), d_nets.sum(0))
+    sources = jnp.concatenate([rows(inputs).T, recalled.T, jnp.ones_like(d_nets[:, :1].T)])
+    d_all, width = dot(sources, d_nets), inputs.shape[-1]
+    d_cell = CellWeights(d_all[:width], d_all[width:-1], d_all[-1])
     gradient = SequenceWeights(
         gradient.embedding.at[stretch.symbols.ravel()].add(d_inputs * rows(scales)),
         jax.tree.map(jnp.add, gradient.cell, d_cell),

@@ -86,21 +86,11 @@ def _schedule(
     alpha: Scalar, beta: Scalar, passes: int
 ) -> tuple[Float[Array, " pass"], Float[Array, " pass"], Bool[Array, " pass"]]:
     """Each pass's alpha and beta, and whether it squares the chances."""
+    dtype, exploring = jnp.result_type(alpha), int(EXPLORING_SHARE * passes)
     if not passes:
-        flat = jnp.full(1, FLAT, jnp.result_type(alpha))
-        return flat, flat, jnp.zeros(1, bool)
-    exploring = int(EXPLORING_SHARE * passes)
+        return jnp.full(1, FLAT, dtype), jnp.full(1, FLAT, dtype), jnp.zeros(1, bool)
     settles = jnp.arange(passes) >= exploring
-    falling = jnp.asarray(
-        pad(np.geomspace(*ALPHA_FACTORS, exploring), passes), jnp.result_type(alpha)
-    )
-    alphas = jnp.where(
-        settles,
-        jnp.maximum(alpha, LEAST_SETTLING[0]),
-        jnp.maximum(alpha, LEAST_EXPLORING[0]) * falling,
-    )
-    return (
-        alphas,
-        jnp.maximum(beta, jnp.where(settles, LEAST_SETTLING[1], LEAST_EXPLORING[1])),
-        settles,
-    )
+    least = jnp.where(settles[:, None], np.array([LEAST_SETTLING]), np.array([LEAST_EXPLORING]))
+    factors = pad(np.geomspace(*ALPHA_FACTORS, exploring), passes, fill=1, dtype=dtype)
+    alphas, betas = jnp.maximum(least.T.astype(dtype), jnp.stack([alpha, beta])[:, None])
+    return alphas * factors, betas, settles
