@@ -27,7 +27,7 @@ def run(
     seed: int = 0,
     chains: int = 2,
     sweeps: int = 500,
-    bar_documents: int = 1000,
+    bar_documents: int = 2000,
 ) -> ne.Report:
     random, options = np.random.default_rng(seed), dict[str, Any](seeds=chains, seed=seed)
     images = simulated(random, BARS, bar_documents, alpha=1)
