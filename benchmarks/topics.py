@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 import nevidence as ne
-from benchmarks.measure import DATA, Row, once, python, race, seconds
+from benchmarks.measure import DATA, Row, once, python, race, seconds, warm
 from nevidence.engine.devices import cores
 
 FOLDER = DATA / "topic_corpora"
@@ -127,8 +127,7 @@ def time_to_perplexity(job: Job) -> Row:
             for one, state in ne.learn(documents, model, seeds=SEEDS, points=1)
         ]
         if np.median(found) <= level:
-            fit = functools.partial(ne.learn, documents, model, points=1)
-            ours = float(np.median([once(fit) for _ in range(4)][1:]))
+            ours = warm(functools.partial(ne.learn, documents, model, points=1), budget=0)
             name = f"tomotopy, {job.peer_sweeps} sweeps, workers={cores()}"
             return race(
                 f"{title} (the search and {model.sweeps} of our sweeps)", ours, name, theirs

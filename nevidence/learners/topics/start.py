@@ -74,8 +74,9 @@ def search(
     """Each token's topic after some passes. With none, the topics are uniformly random."""
 
     def one(found: Assignment, each: tuple[Array, ...]) -> tuple[Assignment, None]:
-        draws = uniforms(each[0], len(found.by_item))
-        return Sweep(start.groups, firsts, draws, *each[1:])(found), None
+        key, alpha, beta, squared = each
+        draws = uniforms(key, len(found.by_item))
+        return Sweep(start.groups, firsts, draws, alpha, beta, squared)(found), None
 
     keys = jax.random.split(key, max(passes, 1))
     found, _ = jax.lax.scan(one, start.found, (keys, *_schedule(alpha, beta, passes)))
