@@ -76,17 +76,23 @@ class Report:
 def quantities(
     rows: Iterable[Sequence[Any]] | Mapping[str, Any],
     references: Mapping[str, Any] | None = None,
+    source: str | Mapping[str, str] = "",
 ) -> pd.DataFrame:
-    """The table of results.csv, with the columns `quantity`, `value` and `reference`.
+    """The table of results.csv, with the columns `quantity`, `value`, `reference` and `source`.
 
     Args:
-        rows: Those three for each row, or our values by name.
+        rows: The first three, or all four, for each row; or our values by name.
         references: With values by name, the references that there are.
+        source: Where the references are from: one text for all, or one for each by name.
     """
     if isinstance(rows, Mapping):
         rows = [(name, value, (references or {}).get(name)) for name, value in rows.items()]
-    table = pd.DataFrame(list(rows), columns=["quantity", "value", "reference"])
-    return table.astype({"reference": float})
+    filled = [
+        (*row, source if isinstance(source, str) else source.get(row[0], ""))[:4] for row in rows
+    ]
+    table = pd.DataFrame(filled, columns=["quantity", "value", "reference", "source"])
+    table = table.astype({"reference": float})
+    return table.assign(source=table["source"].where(table["reference"].notna(), ""))
 
 
 def write_together(
