@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from nevidence.errors import InputError, listing
+from nevidence.tasks.labels import first_and_second
 from nevidence.tasks.responses import Responses, read_responses
 from nevidence.tasks.tables import NO_VALUE, TableSource
 
@@ -54,7 +55,8 @@ def read_categories(
             may have a `count` of presentations, and a `condition` for groups trained differently. A
             stimulus that is taught as both categories has a row for each.
         dimensions: The columns of coordinates. By default, all the others.
-        categories: The two categories, first and second. By default, as they first appear.
+        categories: The two categories, first and second. It may be left out for 1 and 2, A and B,
+            or yes and no.
     """
     for name, given in ("dimensions", dimensions), ("categories", categories):
         if not isinstance(given, Sequence | None) or isinstance(given, str):
@@ -98,6 +100,8 @@ def _presentations(
             f"{table.name}: there must be two categories, not {listing(labels) or 'none'}. "
             "Leave the category empty for a stimulus that is only tested."
         )
+    if not categories:
+        labels = first_and_second(table.name, labels, "categories")
     counts = np.zeros((len(table), 2))
     times = training.numbers("count", low=0) if "count" in table else 1
     counts[taught, training.codes("category", labels)] = times

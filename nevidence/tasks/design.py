@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 import math
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from nevidence.errors import InputError, listing
+from nevidence.tasks.labels import positive_first
 from nevidence.tasks.tables import NO_VALUE, Row, TableSource, parse_count, read_table
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ COLUMNS = ("item", "sentence", "label", "count")
 MAX_ITEMS = 100_000
 MAX_VARIANTS = 1_000
 USUAL_LABELS = ("grammatical", "ungrammatical")
-NEGATIVE_LABELS = {"ungrammatical", "no", "n", "false", "0", "-", "-1", "bad", "wrong", "*"}
 
 
 class Label(str):
@@ -110,8 +109,8 @@ def read_design(
     Args:
         path: A table with the columns `item`, `sentence` (tokens between spaces), `label` (empty
             for a withheld item) and `count`. Each further column is a feature.
-        labels: The positive label, then the negative one. By default a label such as "no", or
-            one that negates the other ("illegal"), is negative; otherwise the first is positive.
+        labels: The positive label, then the negative one. It may be left out where their
+            spelling says which is which, as with yes and no, or legal and illegal.
         name: A title. By default, the file's name.
     """
     is_file = isinstance(path, str | os.PathLike)
@@ -171,10 +170,6 @@ def _infer_labels(origin: str, shown: Sequence[str]) -> tuple[Label, Label]:
             f"{origin}: only the label {listing(uses)} is used. "
             "Name both, the positive one first, in the setting `labels`."
         )
-    frequent = dict(uses.most_common(2))
-    first, second = (label for label in uses if label in frequent)
-    negates = re.fullmatch(rf"(un|in|il|im|ir|non|not)[ _-]?{re.escape(second)}", first)
-    if negates or first in NEGATIVE_LABELS or second == USUAL_LABELS[0]:
-        first, second = second, first
-    spelling = {label.casefold(): label for label in reversed(shown)}
-    return _given_labels([spelling[first], spelling[second]])
+    spelling = {label.casefold(): label for label in sorted(shown)}
+    frequent = sorted(uses, key=lambda label: (-uses[label], label))[:2]
+    return _given_labels(positive_first(origin, map(spelling.__getitem__, frequent)))
