@@ -71,6 +71,24 @@ def test_recall_by_hand_at_each_setting(unigrams):
     np.testing.assert_allclose(found.total_precision[:, 0], [0.6, 0.5], atol=0.03)  # Less P(ε).
 
 
+def test_a_long_draw_is_judged_and_an_endless_one_is_reported(unigrams):
+    """Of the first model's mass, .6 is in the language. Within n symbols, it is .6 - .6^(n + 1)."""
+    for longest in 1, 6:
+        found = ne.evaluate(
+            unigrams, ne.formal_language("An"), "total", longest=longest, draws=9000
+        )
+        expected = 0.6 - 0.6 ** (4 * longest + 1)
+        np.testing.assert_allclose(found.total_precision[0], expected, atol=0.015)
+        assert ("had not ended" in found.notes) == (longest == 1)
+
+
+def test_negative_rows_are_neither_seen_nor_members():
+    table = pd.DataFrame({"string": ["a", "aa"], "label": ["ok", "*"]})
+    learned = ne.learn(ne.read_strings(table), ne.Ngram(1, "none"))
+    assert ne.evaluate(learned, table, "top", top=2).top_precision == 0.5
+    assert ne.evaluate(learned, ne.read_grammar("S -> a | a a"), "unseen").unseen_recall == 1
+
+
 def test_top_recall_stops_at_the_floor(unigrams):
     """2^-(n + 1) is above e^-15 up to n = 20."""
     found = ne.evaluate(unigrams, ne.formal_language("An"), "top").isel(seed=0)

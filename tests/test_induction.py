@@ -3,6 +3,7 @@ import itertools
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import nevidence as ne
@@ -11,6 +12,8 @@ from nevidence.learners.grammar import chart, evidence, search
 PARENTS = 2
 WORDS = ["a", "ab", "ba", "abb", "bbab", "ababa", "aabbaab"]
 DATA = ne.read_strings(WORDS)
+QUICK = ne.GrammarInduction(6, chains=4, substrings=30, sweeps=4)
+ANBN = ne.formal_language("AnBn").sample(100)
 
 
 def by_recursion(rules, string):
@@ -68,27 +71,38 @@ def test_long_strings_do_not_underflow():
     strings = chart.make_chart(ne.read_strings(["a" * 60, "ba", "ab"]).rows, 2)
     found = jax.jit(lambda: chart.log_probabilities(rules, strings, chart.inside(rules, strings)))()
     np.testing.assert_allclose(
-        found[:3], [59 * np.log(0.01) + np.log(0.1), np.log(0.089), -np.inf], 1e-5
+        found, [59 * np.log(0.01) + np.log(0.1), np.log(0.089), -np.inf], 1e-5
     )
 
 
 def test_it_finds_the_grammar_of_anbn():
-    sample = ne.formal_language("AnBn").sample(100)
-    learned = ne.learn(sample, ne.GrammarInduction(6, chains=4, substrings=30, sweeps=4))
+    learned = ne.learn(ANBN, QUICK)
     (line,) = learned.tables()["grammar"].rules
-    # A geometric distribution, with the longest strings censored. A level takes two rules.
-    wide, stops = learned.encoded.wide, np.arange(1, 10_000) / 10_000
-    levels, cut = np.repeat(sample.rows.sizes // 2, sample.counts), int(wide.is_length.sum()) // 2
-    read, goes_on = levels[levels <= cut], 1 - stops
-    rest = goes_on**cut - goes_on ** (evidence.DEPTH // 2)
-    likelihood = len(read) * np.log(stops) + (read - 1).sum() * np.log(goes_on)
-    stop = stops[np.argmax(likelihood + (100 - len(read)) * np.log(rest))]
+    stop = 100 / (ANBN.counts @ ANBN.rows.sizes / 2)  # A geometric distribution's estimate.
     probes = ["ab", "a" * 20 + "b" * 20, "aab", "abab"]
     expected = [stop, stop * (1 - stop) ** 19, 0, 0]
     np.testing.assert_allclose(ne.read_grammar(line).probability(probes), expected, rtol=0.01)
     np.testing.assert_allclose(np.exp(learned.predict(probes)[0]), expected, rtol=0.01)
     scores = ne.evaluate(learned, None, ["top", "total"])
     assert scores.top_f == scores.total_precision == learned.results.share_generated == 1
+    learner, state = learned[0]
+    assert jax.jit(learner.predict)(state, learner.encode_query(ANBN, probes)[0]).shape == (4,)
+
+
+def anbn_and(stray, label="yes"):
+    rows = [(ANBN.spell(each), n, "yes") for each, n in zip(ANBN.tuples, ANBN.counts, strict=True)]
+    table = pd.DataFrame([*rows, (stray, 1, label)], columns=["string", "count", "label"])
+    return ne.read_strings(table)
+
+
+def test_a_string_that_the_search_never_read_is_generated_or_the_run_fails():
+    stray = "a" * 10 + "b" * 11
+    learned = ne.learn(anbn_and(stray), QUICK)
+    assert learned.encoded.wide.is_length.sum() < len(stray)
+    assert np.isfinite(learned.predict(learned.data)).all()
+    assert np.isneginf(ne.learn(anbn_and(stray, "no"), QUICK).predict([stray])).all()
+    with pytest.raises(ne.LearningError, match="cannot generate 1 of the training strings"):
+        ne.learn(anbn_and("ba" * 65), QUICK)  # Too long to be read at any stage.
 
 
 def test_too_many_symbols_are_refused():

@@ -33,6 +33,8 @@ def test_unary_cycles_empty_rules_and_nltk_notation():
     [
         ("AnBn", lambda s: s == "a" * (len(s) // 2) + "b" * (len(s) // 2)),
         ("AnBnCn", lambda s: s == "".join(each * (len(s) // 3) for each in "abc")),
+        ("AnB2n", lambda s: s == "a" * (len(s) // 3) + "bb" * (len(s) // 3)),
+        ("GoldenMean", lambda s: "aa" not in s),
         ("Reber", re.compile(r"(TP*T(S|XX*V(PXX*V)*P?S)|VX*V(PXX*V)*P?S)").fullmatch),
     ],
 )
@@ -42,6 +44,13 @@ def test_membership_by_enumeration(name, is_member):
         "".join(s) for n in range(1, 7) for s in itertools.product(language.alphabet, repeat=n)
     ]
     assert language.contains(every).tolist() == [bool(is_member(each)) for each in every]
+
+
+def test_every_language_of_the_authors_has_a_class(data):
+    folder, kinds = data / "formal_languages", ne.language_names(every=True)
+    for name in "index.csv", "run_parameters.csv":
+        assert {*pd.read_csv(folder / name).language} <= {*kinds}
+    assert {name for name, kind in kinds.items() if kind != "beyond"} <= {*ne.language_names(data)}
 
 
 @pytest.mark.parametrize("name", [*GRAMMARS, "AnBnCn"])

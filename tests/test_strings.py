@@ -30,7 +30,7 @@ def spelled(strings):
 
 def log_probabilities(learner, state, strings):
     query = learner.encode_strings(DATA, Ragged.from_lists(strings))
-    return np.asarray(jax.jit(type(learner).predict)(learner, state, query))[: len(strings)]
+    return np.asarray(jax.jit(type(learner).predict)(learner, state, query))
 
 
 @pytest.fixture(scope="module")
@@ -134,9 +134,7 @@ def test_ngrams_equal_nltk(monkeypatch, smoothing, order, peer, settings):
 
 def test_ngrams_are_normalised_and_agree_symbol_by_symbol(runs):
     learner, state = runs["ngram"][0]
-    stepwise = jax.jit(ne.Ngram.predict)(learner, state, padded(Ragged.from_lists(SHORT), 3))[
-        : len(SHORT)
-    ]
+    stepwise = jax.jit(ne.Ngram.predict)(learner, state, padded(Ragged.from_lists(SHORT), 3))
     np.testing.assert_allclose(stepwise, log_probabilities(learner, state, SHORT), rtol=1e-5)
     grower = generation.Grower(learner, state)
     contexts, rows = grower.context, np.zeros(3, int)
@@ -152,7 +150,7 @@ def test_the_discount_has_a_gradient():
 
     def fit(discount):
         learner = ne.Ngram(2, discount=discount)
-        return learner.predict(learner.learn(encoded, jax.random.key(0)), query)[:2].sum()
+        return learner.predict(learner.learn(encoded, jax.random.key(0)), query).sum()
 
     values, slopes = jax.jit(jax.vmap(jax.value_and_grad(fit)))(jnp.array([0.49, 0.5, 0.51]))
     assert float(slopes[1]) == pytest.approx(float(values[2] - values[0]) / 0.02, rel=0.01)
@@ -265,6 +263,66 @@ def test_surprisals_add_up_to_probabilities_and_perplexity(runs, monkeypatch, na
     np.testing.assert_allclose(sums * np.log(2), -exact, rtol=1e-5)
     perplexity = np.exp(-exact @ DATA.counts / ((DATA.rows.sizes + 1) @ DATA.counts))
     assert learned.results["perplexity"].item() == pytest.approx(perplexity, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["ngram", "delta", "memoriser"])
+def test_an_encoded_query_gets_one_value_for_each_string(runs, name):
+    learner, state = runs[name][0]
+    query = learner.encode_query(DATA, ["ab", "cab"])[0]
+    assert jax.eval_shape(learner.predict, state, query).shape == (2,)
+
+
+def labelled(labels, **options):
+    table = pd.DataFrame({"string": ["ab", "ba", "ba"], "label": labels})
+    return ne.read_strings(table, **options)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "positive"),
+    [
+        ("grammatical", "ungrammatical", None),
+        ("G", "U", None),
+        (1, 0, None),
+        (True, False, None),
+        ("ja", "nein", None),
+        ("y", "x", "y"),
+        ("no", "yes", "no"),
+        ("TRUE", "unsure", True),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_negative_rows_are_not_learned(good, bad, positive, order):
+    table = pd.DataFrame({"string": ["ab", "ba", "ba"], "label": [good, bad, bad]})[::order]
+    strings = ne.read_strings(table, positive=positive, test=table)
+    learned = ne.learn(strings, ne.Ngram(smoothing="none"))
+    assert np.exp(learned.predict(["ab", "ba"])[0]).to_numpy().tolist() == [1, 0]
+    assert learned.results["perplexity"] == learned.results["test_perplexity"] == 1
+
+
+class Own(ne.Memoriser):
+    def encode(self, data):
+        return data.counts
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [ne.Memoriser(), ne.DeltaPredictor(), ne.SequencePredictor(), ne.GrammarInduction(), Own()],
+    ids=lambda learner: type(learner).__name__,
+)
+def test_every_model_of_a_language_reads_only_its_members(learner):
+    ours, alone = map(learner.encode, [labelled(["yes", "no", "no"]), ne.read_strings(["ab"])])
+    jax.tree.map(np.testing.assert_array_equal, ours, alone)
+    for labels in "xyy", "xyz", ["no"] * 3:
+        with pytest.raises(InputError, match="setting `positive`"):
+            learner.encode(labelled([*labels]))
+
+
+def test_labels_that_are_named_or_misplaced():
+    assert len(labelled([*"xyz"], positive=["x", "z"]).members) == 2
+    with pytest.raises(InputError, match="has no label 'w'"):
+        labelled([*"xyz"], positive="w")
+    with pytest.raises(InputError, match="'grammatical' would be ignored"):
+        ne.read_strings(pd.DataFrame({"string": ["a", "b"], "Grammatical": [1, 0]}))
 
 
 def test_held_out_perplexity():

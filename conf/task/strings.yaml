@@ -13,3 +13,4 @@ task:
   sample_size: null
   min_count: 1
   test: null
+  positive: null       # The labels of the strings in the language, where their spelling does not tell.

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from nevidence.analysis.examination import Examination, Examinee
-from nevidence.analysis.measures import TOP, examine_seeds
+from nevidence.analysis.measures import PATIENCE, TOP, examine_seeds
 from nevidence.engine.learning import Learned
 from nevidence.engine.runs import device_for
 from nevidence.errors import InputError, listing, whole_number
@@ -63,7 +63,8 @@ def evaluate(
         top: How many strings are top strings.
         draws: Strings drawn from each run, for `total_precision` and `agreement`.
         tests: Test strings for each of the last four measures.
-        longest: No longer string is tested or counts as produced.
+        longest: No longer string is a test or a top string. For `total_precision`, a draw may be
+            four times as long.
         seed: Of the test strings and the draws.
 
     Returns:
@@ -84,7 +85,8 @@ def evaluate(
         rows = [*progress(itertools.chain.from_iterable(each), len(learned), "Evaluating")]
     shape = [*map(len, learned.axes.values())]
     values = {name: np.reshape([row[name] for row in rows], shape) for name in names}
-    about = {"language": exam.language.name, "notes": "\n".join(_notes(exam, values))}
+    notes = _notes(exam, values, max(row.get("endless", 0) for row in rows))
+    about = {"language": exam.language.name, "notes": "\n".join(notes)}
     return xr.Dataset({k: ([*learned.axes], v) for k, v in values.items()}, learned.axes, about)
 
 
@@ -116,7 +118,7 @@ def prepare(
         raise InputError(f"tolerance must be a number above 1, not {tolerance!r}.")
     exam = Examination(
         language,
-        data,
+        data.members,
         whole_number("top", top, 1, MAX_TOP),
         whole_number("draws", draws, 1, MAX_SAMPLE),
         whole_number("tests", tests, 1, MAX_TESTS),
@@ -142,7 +144,12 @@ def _chosen(measures: Any, seeds: int) -> list[str]:
     return [name for name in MEASURES if name in asked or name.split("_")[0] in asked]
 
 
-def _notes(exam: Examination, values: Mapping[str, np.ndarray]) -> Iterator[str]:
+def _notes(exam: Examination, values: Mapping[str, np.ndarray], endless: float) -> Iterator[str]:
+    if endless:
+        yield (
+            f"Up to {endless:.2g} of a run's draws had not ended after {PATIENCE * exam.longest:,} "
+            "symbols. They count as ungrammatical, so total_precision is a lower bound."
+        )
     if isinstance(exam.language, Attested):
         yield (
             f"{exam.language.name} is known only by a sample, which misses about "

@@ -11,6 +11,7 @@ import numpy as np
 
 from nevidence.engine.runs import predict
 from nevidence.errors import LearningError
+from nevidence.loops import bucket
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.string_sets import Language, Symbols, spelled, symbols_in
 from nevidence.tasks.strings import RARE, Strings
@@ -108,12 +109,13 @@ class Examinee:
     data: Strings
 
     def likely(self, count: int, longest: int) -> list[Symbols]:
-        found = self.learner.likely(self.state, self.data, count, longest)
+        """One more is asked for, as the empty string may take a place."""
+        found = self.learner.likely(self.state, self.data, count + 1, longest)
         return spelled(filter(None, found), self.data.alphabet)
 
     def draw(self, size: int, seed: int, longest: int) -> list[Symbols]:
         found = self.learner.draw(self.state, self.data, size, seed, longest)
-        return spelled(filter(None, found), self.data.alphabet)
+        return spelled(found, self.data.alphabet)
 
     def log_chances(self, strings: Iterable[Symbols]) -> dict[Symbols, float]:
         """A string with an unknown symbol is impossible, unless the model has `RARE` for that."""
@@ -124,7 +126,8 @@ class Examinee:
             group = [s for s, row in rows.items() if (len(s) < SHORT) == is_short and -1 not in row]
             if not group:
                 continue
-            numbered = Ragged.from_lists([rows[string] for string in group])
+            filler = [[0]] * (bucket(len(group), 256) - len(group))  # To share compiled code.
+            numbered = Ragged.from_lists([rows[string] for string in group] + filler)
             query = self.learner.encode_strings(self.data, numbered)
             values = np.asarray(predict(self.learner, self.state, query))[: len(group)]
             if (wrong := ~(values < np.inf)).any():

@@ -7,18 +7,23 @@ from nevidence.analysis.examination import Examination, Examinee
 from nevidence.tasks.string_sets import TIE, Symbols, ranked
 
 TOP = ("top_precision", "top_recall", "top_f", "overlap_precision", "overlap_recall", "overlap_f")
+PATIENCE = 4  # A model's draw may run to so many times `longest` before it counts as endless.
 
 
 def examine_seeds(
     models: Sequence[Examinee], exam: Examination, names: Sequence[str]
 ) -> Iterator[dict[str, float]]:
-    """Each seed's scores, which include those named."""
-    seeds = [exam.random(f"run {run}").getrandbits(31) for run in range(len(models))]
+    """Each seed's scores, which include those named, and with total precision `endless`."""
+
+    def draw(run: int) -> list[Symbols]:
+        seed = exam.random(f"run {run}").getrandbits(31)
+        return models[run].draw(exam.draws, seed, PATIENCE * exam.longest)
+
     drawn: dict[int, list[Symbols]] = {}
     novel: list[tuple[int, Symbols, float]] = []
     for run, model in enumerate(models if "agreement" in names else ()):
-        drawn[run] = model.draw(exam.draws, seeds[run], exam.longest)
-        own = [each for each in drawn[run] if each not in exam.seen]
+        drawn[run] = draw(run)
+        own = [s for s in drawn[run] if 0 < len(s) <= exam.longest and s not in exam.seen]
         own = own[: math.ceil(exam.tests / len(models))]
         found = model.log_chances(own)
         novel += [(run, string, found[string]) for string in own]
@@ -26,11 +31,10 @@ def examine_seeds(
         others = [(string, bar) for owner, string, bar in novel if owner != run]
         scores = _scores(model, exam, names, others)
         if "total_precision" in names:
-            own = (
-                drawn.pop(run) if run in drawn else model.draw(exam.draws, seeds[run], exam.longest)
-            )
+            own = drawn.pop(run) if run in drawn else draw(run)
             members = sum(chance > 0 for chance in exam.language.chances(own))
             scores["total_precision"] = members / exam.draws
+            scores["endless"] = 1 - len(own) / exam.draws
         yield scores
 
 

@@ -21,6 +21,11 @@ CLAUSES = "S -> '!' C | C; C -> v NP | 'V' NP NP; NP -> "
 GRAMMARS = {
     "An": "S -> a S [2] | a",
     "AnBn": "S -> a S b [2] | a b",
+    "AnB2n": "S -> a S b b [2] | a b b",
+    "AnCBn": "S -> a S b [2] | a c b",
+    "AnABAn": "S -> a S a b a [2] | a a b a",
+    "GoldenMean": "S -> a T [2] | b S [2] | a | b; T -> b S [2] | b",
+    "Milne": "S -> a D c G f End; D -> d | ε; G -> g | ε; End -> [2] | c | c g",
     "Dyck": "S -> ( S ) | ( ) S | ( )",
     "Saffran": "S -> W S [2] | W; W -> t p r | g l b | 'B' d k | 'P D T'",
     "Elman": "S -> W S [2] | W; W -> b a a | d i i | g u u u",
@@ -43,16 +48,17 @@ GRAMMARS = {
 
 # The narrowest class of each set of strings, which is not always that of its grammar or name.
 # "English" is (NP vt)* NP v NP? (p NP)*; XY is all strings but a, b, aa and bb; and ApBApp and
-# AsBAsp repeat one block b a^m any number of times, with the same m.
+# AsBAsp repeat one block b a^m any number of times, with the same m, as PullumR does its block.
 CLASSES = {
     "regular": "AAA AAAA AB ABA ABB ABaaaAB ABn ABnUBAn An AnBm AnUBn ApBAp BerwickPilato Braine66 "
-    "CountA2 CountAEven Elman English Even Gomez2 Gomez6 Gomez12 HudsonKamNewport45 "
-    "HudsonKamNewport60 HudsonKamNewport75 HudsonKamNewport100 Man MorganMeierNewport "
+    "CountA2 CountAEven Elman English Even GoldenMean Gomez2 Gomez6 Gomez12 HudsonKamNewport45 "
+    "HudsonKamNewport60 HudsonKamNewport75 HudsonKamNewport100 Man Milne MorganMeierNewport "
     "MorganNewport NewportAslin Reber ReederNewportAslin Saffran XY aABb",
-    "context-free": "ABnABAn AnABn AnBk AnBmA2n AnBmCm AnBmCmAn AnBmCn AnBmCnpm AnBn AnUAnBn "
-    "Bach2 Dyck Unequal XXR XXRI",
+    "context-free": "ABAnBn ABnABAn AnABAn AnABn AnB2n AnBk AnBmA2n AnBmCm AnBmCmAn AnBmCn "
+    "AnBmCnpm AnBn AnCBn AnUAnBn Bach2 Dyck Unequal XXR XXRI",
     "beyond": "A2en ABnen An2 AnB2nC3n AnBmAnBm AnBmAnBmCCC AnBmCnDm AnBmCnm AnBnC2n AnBnCn "
-    "AnBnCnDn AnBnCnDnEn AnBnp1Cnp2 ApBApp AsBAsp Bach3 ChineseNumeral Count Fibo WeW XX XXI XXX",
+    "AnBnCnDn AnBnCnDnEn AnBnp1Cnp2 ApBApp AsBAsp Bach3 ChineseNumeral Count Fibo PullumR "
+    "WeW XX XXI XXX",
 }
 KINDS = {name: kind for kind, names in CLASSES.items() for name in names.split()}
 
@@ -81,13 +87,17 @@ def _tripled(run: Symbols) -> Symbols:
     return tuple(symbol for symbol in "abc" for _ in run)
 
 
-def language_names(data_dir: PathLike | None = None) -> dict[str, str | None]:
-    """The names that `formal_language` knows, each with its class, or None if that is unknown."""
+def language_names(data_dir: PathLike | None = None, every: bool = False) -> dict[str, str | None]:
+    """The names that `formal_language` knows, each with its class, or None if that is unknown.
+
+    With `every`, also those of Yang & Piantadosi's languages whose samples are not in `data_dir`.
+    """
     folder = find_data(data_dir, FOLDER)
     files = (
         [path.name.removesuffix(".tsv.gz") for path in folder.glob("*.tsv.gz")] if folder else []
     )
-    return {name: KINDS.get(name) for name in sorted({*GRAMMARS, "AnBnCn", *files})}
+    names = {*(KINDS if every else GRAMMARS), "AnBnCn", *files}
+    return {name: KINDS.get(name) for name in sorted(names)}
 
 
 def formal_language(name: str, data_dir: PathLike | None = None) -> Language:

@@ -108,7 +108,7 @@ class Attested(Language):
     exact = False
 
     def __init__(self, strings: Strings, name: str | None = None, kind: str | None = None) -> None:
-        self.name, self.kind = name or strings.name, kind
+        self.name, self.kind, strings = name or strings.name, kind, strings.members
         self.alphabet, self.separator = sorted(strings.alphabet), strings.separator
         self.counts: Counter[Symbols] = Counter()
         for string, count in zip(symbols_in(strings), strings.counts.tolist(), strict=True):

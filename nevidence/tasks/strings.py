@@ -1,17 +1,20 @@
 """Strings of symbols, such as sentences of words, with their counts and any labels."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
-from nevidence.errors import InputError, whole_number
+from nevidence.errors import InputError, listing, whole_number
 from nevidence.tasks.events import Ragged
+from nevidence.tasks.labels import POSITIVE, positive_first
 from nevidence.tasks.lines import symbols_of
 from nevidence.tasks.responses import Responses
 from nevidence.tasks.string_files import (
@@ -23,6 +26,9 @@ from nevidence.tasks.string_files import (
 )
 
 RARE = "<rare>"
+LIKE_LABEL = (
+    r"labels|(is[ _]?)?((un)?grammatical|acceptable|legal|valid)|grammaticality|acceptability"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +45,7 @@ class Strings:
         labels: Each string's label, by number.
         language: The language that they are a sample of, if it is known.
         test: Strings to test on, which no learner sees.
+        positive: The labels of the strings that belong to the language, if that is known.
     """
 
     name: str
@@ -50,6 +57,7 @@ class Strings:
     labels: Int[np.ndarray, " string"] | None = field(default=None, repr=False)
     language: Any = None
     test: "Strings | None" = None
+    positive: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -57,7 +65,25 @@ class Strings:
     @property
     def notes(self) -> list[str]:
         kind = "words" if self.separator else "characters"
-        return [f"{self.counts.sum():,} strings over {len(self.alphabet):,} {kind}."]
+        notes = [f"{self.counts.sum():,} strings over {len(self.alphabet):,} {kind}."]
+        if self.positive and self.classes:
+            notes += [f"A model of their language learns those labelled {listing(self.positive)}."]
+        return notes
+
+    @functools.cached_property
+    def members(self) -> "Strings":
+        """The strings that belong to the language: all, or those with a `positive` label."""
+        if self.labels is None:
+            return self
+        is_positive = np.isin(self.classes, self.positive)[self.labels]
+        if not is_positive.any():
+            raise InputError(
+                f"{self.name}: nothing says that any of the labels {listing(self.classes)} marks "
+                "strings of the language. Name those that do in the setting `positive`."
+            )
+        return dataclasses.replace(
+            self.select(np.flatnonzero(is_positive)), classes=(), labels=None
+        )
 
     @functools.cached_property
     def tuples(self) -> list[tuple[int, ...]]:
@@ -87,7 +113,7 @@ class Strings:
         """The same as `number`, but as `Strings`, with their counts and labels."""
         if not isinstance(query, Strings):
             table = string_table(query, columns, None)
-            return _strings(table, self.alphabet, self._rows(table), self.separator)
+            return _strings(table, self.alphabet, self._rows(table), self.separator, self.positive)
         numbers = np.array([self._numbers[each] for each in query.alphabet], np.int32)
         rows = Ragged(numbers[query.rows.flat], query.rows.starts)
         for first in np.flatnonzero(rows.flat == UNKNOWN):
@@ -121,6 +147,7 @@ def read_strings(
     sample_size: int | None = None,
     min_count: int = 1,
     test: Any = None,
+    positive: Any = None,
 ) -> Strings:
     """Read strings from lines, or from a table with the column `string`, and `count` and `label`.
 
@@ -133,6 +160,8 @@ def read_strings(
         sample_size: Keep only the rows with this value in the column `sample_size`.
         min_count: Symbols that occur less often become `<rare>`, as do unknown ones at test.
         test: Strings to test on, in the same form as `path`.
+        positive: The label, or labels, of the strings that belong to the language. A model of the
+            language learns no others. By default it is told by its spelling, as in yes and no.
     """
     if separator not in (None, "", " "):
         raise InputError(
@@ -146,26 +175,59 @@ def read_strings(
         separator = (
             " " if any(len(text.split(None, 1)) > 1 for text in table.text("string")) else ""
         )
-    strings = _strings(table, *find_symbols(table.text("string"), separator), separator)
+    named = [] if positive is None else [*map(str, np.atleast_1d(np.array(positive, object)))]
+    strings = _strings(table, *find_symbols(table.text("string"), separator), separator, named)
     if min_count > 1:
         strings = _pool_rare(strings, min_count)
-    return (
-        strings if test is None else dataclasses.replace(strings, test=strings.alike(test, columns))
-    )
+    if test is not None:
+        strings = dataclasses.replace(strings, test=strings.alike(test, columns))
+    classes = {*strings.classes, *(strings.test.classes if strings.test else ())}
+    if unknown := [name for name in named if not _spelled_as([name], classes)]:
+        raise InputError(
+            f"positive: {table.name} has no label {listing(unknown)}. "
+            f"It has {listing(sorted(classes)) or 'no column label'}."
+        )
+    return strings
 
 
-def _strings(table: Responses, alphabet: list[str], rows: Ragged, separator: str) -> Strings:
+def _strings(
+    table: Responses, alphabet: list[str], rows: Ragged, separator: str, positive: Sequence[str]
+) -> Strings:
     counts = np.ones(len(table), int)
     if "count" in table:
         counts = table.numbers("count", 1, 10**9, whole=True).astype(int)
         grouped = table.cells["count"].str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").to_numpy(bool)
         table.refuse(grouped, "count", "could have a decimal or a thousands separator")
-    strings = Strings(table.name, alphabet, rows, counts, separator)
+    strings = Strings(table.name, alphabet, rows, counts, separator, positive=positive)
     if "label" not in table:
+        for column in filter(re.compile(LIKE_LABEL).fullmatch, table.cells):
+            raise InputError(
+                f"{table.name}: the column {column!r} would be ignored. Call it 'label' if it says "
+                "which strings belong to the language, or else remove it."
+            )
         return strings
     table.refuse(table.text("label") == "", "label", "is empty")
     classes = table.classes("label")
-    return dataclasses.replace(strings, classes=classes, labels=table.codes("label", classes))
+    labels, positive = (
+        table.codes("label", classes),
+        _spelled_as(positive, classes) or _plain(classes),
+    )
+    return dataclasses.replace(strings, classes=classes, labels=labels, positive=positive)
+
+
+def _spelled_as(names: Sequence[str], classes: Collection[str]) -> list[str]:
+    """Letter case matters only between labels that differ in it: YAML makes True of true."""
+    folded = {name.casefold() for name in names if name not in classes}
+    return [each for each in classes if each in names or each.casefold() in folded]
+
+
+def _plain(classes: Sequence[str]) -> list[str]:
+    """The label that is positive by its spelling, if there is one. A classifier needs none."""
+    if len(classes) == 1:
+        return [each for each in classes if each.casefold() in POSITIVE]
+    with contextlib.suppress(InputError):
+        return [positive_first("", classes)[0]]
+    return []
 
 
 def _pool_rare(strings: Strings, min_count: int) -> Strings:

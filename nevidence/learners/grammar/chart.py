@@ -13,6 +13,7 @@ from nevidence.loops import bucket, pad
 from nevidence.tasks.events import Ragged
 
 BLOCK = 16
+LEAST_BLOCKS = 16
 MAX_SPLITS = 200_000_000
 NOTHING = -1e30  # The log scale of a row of zeros.
 
@@ -40,7 +41,7 @@ class Chart(NamedTuple):
     wholes: Int[Array, " string"]
 
 
-def make_chart(strings: Ragged, terminals: int, least_blocks: int = 16) -> Chart:
+def make_chart(strings: Ragged, terminals: int) -> Chart:
     """The symbol number `terminals` is the wildcard, which matches any."""
     flat, sizes = strings.flat.astype(np.int64), strings.sizes
     left = np.repeat(strings.starts[1:], sizes) - np.arange(len(flat))
@@ -65,8 +66,8 @@ def make_chart(strings: Ragged, terminals: int, least_blocks: int = 16) -> Chart
         )
     splits = np.concatenate([np.zeros((2, 0, width - 1), np.int32), *levels], 1)
     blocks = splits.reshape(2, -1, BLOCK, width - 1).swapaxes(0, 1)
-    room = 1 << (max(len(blocks), least_blocks) - 1).bit_length()
-    wholes = pad(rows[sizes, strings.starts[:-1]], bucket(len(sizes), BLOCK * least_blocks))
+    room = 1 << (max(len(blocks), LEAST_BLOCKS) - 1).bit_length()
+    wholes = rows[sizes, strings.starts[:-1]]
     return Chart(pad(blocks, room), np.int32(len(blocks)), wholes)  # type: ignore[arg-type]
 
 

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import xlogy
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from nevidence.learners.grammar import chart as charts
 from nevidence.learners.grammar.chart import Chart, Rules
-from nevidence.loops import pad
+from nevidence.loops import bucket, pad
 from nevidence.parameters import float_type
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.strings import Strings
@@ -72,15 +72,13 @@ def gather(data: Strings, terminals: int, substrings: int) -> Evidence:
     np.subtract.at(unread, [*map(len, read)], [*read.values()])
     lengths = np.arange(1, longest + 1)
     strings = Ragged.from_lists([*read, *((terminals,) * length for length in lengths)])
-    chart, is_length = (
-        charts.make_chart(strings, terminals),
-        np.arange(len(strings.sizes)) >= len(read),
-    )
+    chart, room = charts.make_chart(strings, terminals), bucket(len(strings.sizes), 256)
+    is_length = np.arange(len(strings.sizes)) >= len(read)
     log_noise = LOG_NOISE - strings.sizes * np.log(np.where(is_length, 2, 2 * len(data.alphabet)))
     columns = [*read.values(), *unread[lengths]], log_noise, is_length
     return Evidence(  # type: ignore[call-arg]
-        chart,
-        *(pad(each, len(chart.wholes), dtype=float_type()) for each in columns),
+        chart._replace(wholes=pad(chart.wholes, room)),
+        *(pad(each, room, dtype=float_type()) for each in columns),
         np.asarray(unread[longest + 1 :].sum(), float_type()),  # type: ignore[misc]
         (np.arange(terminals) < len(data.alphabet)).astype(float_type()),
     )
@@ -100,6 +98,12 @@ def expect(rules: Rules, evidence: Evidence) -> tuple[Float[Array, ""], Rules]:
     )
     likelihood = jnp.sum(evidence.counts * each) + evidence.longer * jnp.log(rest)
     return likelihood, jnp.maximum(rules * gradient, 0)
+
+
+def misses(rules: Rules, evidence: Evidence) -> Bool[Array, ""]:
+    """Whether the grammar cannot generate one of the strings that are read whole."""
+    own = charts.log_probabilities(rules, evidence.chart, charts.inside(rules, evidence.chart))
+    return jnp.any((own == -jnp.inf) & (evidence.counts * (1 - evidence.is_length) > 0))
 
 
 def _mass(rules: Rules) -> Float[Array, ""]:

@@ -15,25 +15,27 @@ from nevidence.learners.grammar import chart as charts
 from nevidence.learners.grammar import search
 from nevidence.learners.grammar.evidence import MAX_READ, Evidence, gather
 from nevidence.learners.grammar.readable import plain_rules, written
-from nevidence.learners.strings.base import String, StringModel
+from nevidence.learners.strings.base import String, StringModel, check_request
 from nevidence.learners.structure import IterativeLearner
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.pcfg import Grammar
 from nevidence.tasks.rules import Rule
-from nevidence.tasks.string_sets import symbols_in
 from nevidence.tasks.strings import Strings
 
 MAX_TERMINALS = 64
 MAX_LENGTH = 500
 FINALISTS = 4
 WIDER = 10  # The finalists are judged on so many times the substrings.
+FULL = 250_000  # The winner is mended on this many, which is all of most samples.
+MENDS = 16
 
 
 class Encoded(NamedTuple):
-    """The evidence that the search reads, and that by which its finalists are judged."""
+    """The evidence that the search reads, that its finalists meet, and that the winner meets."""
 
     narrow: Evidence
     wide: Evidence
+    full: Evidence
 
 
 class Search(NamedTuple):
@@ -48,6 +50,7 @@ class GrammarInduction(StringModel, IterativeLearner):
 
     The prior falls exponentially with the length of the grammar's description, and the likelihood
     sums over derivations. In each sweep every chain changes its grammar and re-estimates it.
+    The grammar that it ends with generates every training string, or else the run fails.
 
     Attributes:
         nonterminals: The most that a grammar may have, with its rules in binary form.
@@ -79,7 +82,9 @@ class GrammarInduction(StringModel, IterativeLearner):
                 f"{data.name} has strings of {sizes.min():,} to {sizes.max():,} symbols. To induce "
                 f"a grammar, the limit is {MAX_READ} for the shortest and {MAX_LENGTH} for any."
             )
-        return Encoded(*(gather(data, _terminals(data), self.substrings * n) for n in (1, WIDER)))
+        wide = self.substrings * WIDER
+        stages = self.substrings, wide, max(wide, FULL)
+        return Encoded(*(gather(data, _terminals(data), substrings) for substrings in stages))
 
     def init(self, encoded: Encoded, key: PRNGKeyArray) -> Search:
         symbols = self.nonterminals + len(encoded.narrow.is_terminal)
@@ -109,12 +114,26 @@ class GrammarInduction(StringModel, IterativeLearner):
 
             judged = jax.lax.map(judge, chains.counts[:FINALISTS])
             best = jax.tree.map(lambda x: x[judged.score.argmax()], judged)
-            return jax.lax.fori_loop(0, self.sweeps // 2, polish, best)
+            best = jax.lax.fori_loop(0, self.sweeps // 2, polish, best)
+            return search.mend(best, encoded.full, jax.random.fold_in(keys[0], self.sweeps), MENDS)
 
         return Search(chains, jax.lax.cond(time == self.sweeps - 1, choose, lambda: state.chosen))
 
     def objective(self, state: Search, encoded: Encoded) -> Float[Array, ""]:
         return state.chains.score.max()
+
+    def failure(self, state: Search, data: Strings) -> str | None:
+        if not len(missed := self._missed(state, data)):
+            return None
+        return (
+            f"its best grammar cannot generate {missed.counts.sum():,} of the training strings, "
+            f"such as {missed.spell(min(missed.tuples, key=len))!r}. Raise nonterminals, "
+            "substrings or chains"
+        )
+
+    def _missed(self, state: Search, data: Strings) -> Strings:
+        chances = self.grammar(state, data).probability(data.members)
+        return data.members.select(np.flatnonzero(chances == 0))
 
     def encode_strings(self, data: Strings, rows: Ragged) -> charts.Chart:
         return charts.make_chart(rows, _terminals(data))
@@ -135,10 +154,12 @@ class GrammarInduction(StringModel, IterativeLearner):
         return Grammar(f"The grammar of {data.name}", numbered, len(rules))
 
     def draw(self, state: Any, data: Strings, size: int, seed: int, longest: int) -> list[String]:
+        check_request(size, longest)
         drawn = self.grammar(state, data).draw(size, random.Random(seed))
         return _numbered([each for each in drawn if len(each) <= longest], data)
 
     def likely(self, state: Any, data: Strings, count: int, longest: int) -> list[String]:
+        check_request(count, longest)
         grammar, wanted = self.grammar(state, data), count + 1
         while len(top := grammar.top(wanted, longest)) == wanted:
             chances = [*top.values()]
@@ -150,12 +171,12 @@ class GrammarInduction(StringModel, IterativeLearner):
     def scores(self, state: Search, encoded: Encoded, data: Strings) -> dict[str, float]:
         """The grammar's size, and the shares of the strings that it was judged on and generates."""
         rules = plain_rules(state.chosen.counts, data.alphabet)
-        chances = self.grammar(state, data).chances(symbols_in(data))
+        missed = self._missed(state, data).counts.sum()
         return {
             "nonterminals": len(rules),
             "rules": sum(map(len, rules.values())),
-            "share_read": encoded.wide.share_read,
-            "share_generated": np.average(np.greater(chances, 0), weights=data.counts),
+            "share_read": encoded.full.share_read,
+            "share_generated": 1 - missed / data.members.counts.sum(),
         }
 
     def tables(self, state: Search, encoded: Encoded, data: Strings) -> dict[str, pd.DataFrame]:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.learners.grammar.chart import Rules
-from nevidence.learners.grammar.evidence import Evidence, expect, log_counted, log_prior
+from nevidence.learners.grammar.evidence import Evidence, expect, log_counted, log_prior, misses
 
 LEAST_COUNT = 0.2  # A rule that is expected less often than this is dropped.
 STEPS = 20
@@ -135,3 +135,16 @@ def improve(chain: Chain, evidence: Evidence, key: PRNGKeyArray) -> Chain:
     found = jax.lax.fori_loop(0, 2, stage, (rules, chain))[1]
     accepts = found.score - chain.score > jnp.log(jax.random.uniform(keys[3]))
     return jax.tree.map(lambda new, old: jnp.where(accepts, new, old), found, chain)
+
+
+def mend(chain: Chain, evidence: Evidence, key: PRNGKeyArray, tries: int) -> Chain:
+    """Re-estimate a grammar on more strings, and go on searching for as long as it misses one."""
+
+    def goes_on(carry: tuple[Array, Chain]) -> Array:
+        return (carry[0] < tries) & misses(normalised(carry[1].counts), evidence)
+
+    def attempt(carry: tuple[Array, Chain]) -> tuple[Array, Chain]:
+        return carry[0] + 1, improve(carry[1], evidence, jax.random.fold_in(key, carry[0]))
+
+    first = settle(normalised(chain.counts), evidence, 4, 1.0)
+    return jax.lax.while_loop(goes_on, attempt, (jnp.int32(0), first))[1]

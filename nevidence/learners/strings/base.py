@@ -1,6 +1,8 @@
 """What the evaluation of languages needs from a learner."""
 
 import abc
+import functools
+import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from nevidence.errors import InputError, whole_number
 from nevidence.learners.structure import StructureLearner
-from nevidence.loops import bucket, pad
+from nevidence.loops import bucket
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.strings import Strings
 
@@ -29,8 +31,8 @@ class Padded(NamedTuple):
 
 
 def padded(rows: Ragged, end: int) -> Padded:
-    """Both axes are rounded up, so that calls share compiled code. Added rows have the length 0."""
-    shape = bucket(len(rows.sizes), 64), bucket(int(rows.sizes.max(initial=0)) + 1, 16)
+    """A row for each string. Its length is rounded up, so that calls share compiled code."""
+    shape = len(rows.sizes), bucket(int(rows.sizes.max(initial=0)) + 1, 16)
     if shape[0] * shape[1] > MAX_PADDED_SYMBOLS:
         raise InputError(
             f"{len(rows.sizes):,} strings of up to {rows.sizes.max():,} symbols are over the "
@@ -38,7 +40,7 @@ def padded(rows: Ragged, end: int) -> Padded:
         )
     symbols = np.full(shape, end, np.int32)
     symbols[rows.owners, np.arange(len(rows.flat)) - rows.starts[rows.owners]] = rows.flat
-    return Padded(symbols, pad(rows.sizes, shape[0], dtype=np.int32))  # type: ignore[arg-type]
+    return Padded(symbols, rows.sizes.astype(np.int32))  # type: ignore[arg-type]
 
 
 def check_request(number: int, longest: int) -> None:
@@ -50,10 +52,24 @@ def check_request(number: int, longest: int) -> None:
 class StringModel(StructureLearner):
     """A learner whose state is a distribution over strings.
 
-    A query is a list of strings, a file of them, or `Strings`.
+    A query is a list of strings, a file of them, or `Strings`. Any subclass' `encode` is given
+    only the `members` of labelled strings, so that none learns negative examples as its language.
     """
 
     reads = Strings
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not inspect.isfunction(encode := inspect.getattr_static(cls, "encode")):
+            return
+
+        @functools.wraps(encode)
+        def encode_members(self: StringModel, data: Strings) -> Any:
+            if data.test is not None:
+                _ = data.test.members  # Unclear labels there should not cost a long run.
+            return encode(self, data.members)
+
+        cls.encode = encode_members  # type: ignore[method-assign, assignment]
 
     def encode_query(self, data: Strings, query: Any) -> tuple[Any, dict[str, Sequence[Any]]]:
         texts, rows = data.number(query)
@@ -66,7 +82,7 @@ class StringModel(StructureLearner):
 
     @abc.abstractmethod
     def predict(self, state: Any, query: Any) -> Float[Array, " string"]:
-        """Each whole string's log probability; -inf if it is impossible. Padding may follow."""
+        """Each whole string's log probability; -inf if it is impossible."""
 
     @abc.abstractmethod
     def draw(self, state: Any, data: Strings, size: int, seed: int, longest: int) -> list[String]:

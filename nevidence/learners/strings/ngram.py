@@ -121,7 +121,7 @@ class Ngram(SymbolPredictor):
 
     def encode_strings(self, data: Strings, rows: Ragged) -> Stream:
         stream = rows.with_member(len(data.alphabet))
-        room, strings = bucket(len(stream.flat), 1024), bucket(len(stream.sizes), 64)
+        room, strings = bucket(len(stream.flat), 1024), len(stream.sizes)
         symbols = pad(stream.flat, room, fill=len(data.alphabet))
         return Stream(symbols, pad(stream.owners, room, fill=strings), strings)
 

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int
 from nevidence.errors import LearningError
 from nevidence.learners.strings.base import Padded, String, StringModel, check_request, padded
 from nevidence.learners.strings.generation import Grower, most_probable, sample
+from nevidence.loops import bucket, pad
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.strings import Strings
 
@@ -75,8 +76,9 @@ class SymbolPredictor(StringModel):
             width = max(16, 1 << int(sizes[left[0]]).bit_length())
             chosen, left = np.split(left, [max(1, BATCH_SYMBOLS // width)])
             symbols, lengths = padded(rows.take(chosen), end)
-            symbols = np.pad(symbols, [(0, 0), (0, width - symbols.shape[1])], constant_values=end)  # type: ignore[assignment]
-            values = np.asarray(_surprisals(self, state, Padded(symbols, lengths)))[: len(chosen)]
+            room = bucket(len(chosen), 64)
+            query = Padded(pad(symbols, room, width, fill=end), pad(lengths, room))
+            values = np.asarray(_surprisals(self, state, query))[: len(chosen)]
             yield chosen, values[np.arange(width) <= sizes[chosen, None]]
 
     def surprisal_table(self, state: Any, data: Strings, query: Any = None) -> pd.DataFrame:
@@ -97,8 +99,11 @@ class SymbolPredictor(StringModel):
         )
 
     def perplexity(self, state: Any, data: Strings, query: Any = None) -> float:
-        """exp(mean surprisal) over the symbols and ends of a query, or of the training strings."""
-        strings = data if query is None else data.alike(query)
+        """exp(mean surprisal) over the symbols and ends of a query, or of the training strings.
+
+        Strings that are labelled as outside the language do not count.
+        """
+        strings = (data if query is None else data.alike(query)).members
         sizes, total = strings.rows.sizes + 1, 0.0
         for chosen, values in self._checked_batches(state, data, strings.rows):
             sums = np.add.reduceat(values, sizes[chosen].cumsum() - sizes[chosen], dtype=float)
