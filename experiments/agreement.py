@@ -2,11 +2,12 @@
 
 An LSTM of their size reads the words before the verb. Its settings are chosen on a fifth of the
 training file, held out; it then learns from the whole file, and only then meets the tests.
-An attractor is a noun of the other number between the subject and its verb.
+An attractor is a noun of the other number between the subject and its verb. A test prefix that
+also occurs in training is left out. Only the quantities named `with_seen` count those too.
 
 They trained on about eight times as many sentences, so their errors are no reference for ours. The
 references are one run of a separate implementation on these files, with Adam at 0.003 for three
-sweeps and no dropout, and the share of plural verbs.
+sweeps and no dropout. It counted every prefix, so they stand beside the `with_seen` quantities.
 """
 
 import dataclasses
@@ -22,10 +23,8 @@ import nevidence as ne
 CLASSES = {"VBZ": "singular", "VBP": "plural"}
 MODELS = {"lstm": "LSTM", "last_word": "Last word", "singular": "Always singular"}
 TESTS = ["annotated", *(f"attractors_{count}" for count in range(1, 6))]
-REFERENCE = {
-    "lstm": [0.041, 0.156, 0.281, 0.381, 0.430, 0.591],
-    "singular": [0.328, 0.582, 0.766, 0.851, 0.932, 0.918],
-}
+REFERENCE = [0.041, 0.156, 0.281, 0.381, 0.430, 0.591]
+SEPARATE = "our second calculation: one run, with other settings"
 
 
 def run(
@@ -45,6 +44,7 @@ def run(
         return ne.SequenceClassifier(ne.LSTM(units), rate, dropout=dropout, **fixed)
 
     held, kept = np.split(random.permutation(len(training)), [len(training) // 5])
+    held = held[is_new(training.iloc[held], training.iloc[kept])]
     grid = lstm(np.atleast_1d(rates), np.atleast_1d(dropouts))
     tried = ne.learn(
         strings(training.iloc[kept]), grid, seeds=min(2, networks), seed=seed, points=1
@@ -61,8 +61,8 @@ def run(
         "last_word": (by_last_word(training, items) != is_plural)[None],
         "singular": is_plural[None],
     }
-    groups = {test: (items["test"] == test).to_numpy() for test in tests}
-    groups["novel"] = groups["annotated"] & ~items["string"].isin(training["string"]).to_numpy()
+    whole = {test: (items["test"] == test).to_numpy() for test in tests}
+    groups = {test: group & is_new(items, training) for test, group in whole.items()}
     errors = pd.DataFrame(
         [
             (model, test, verbs, chosen.sum(), number, each[chosen].mean())
@@ -80,11 +80,10 @@ def run(
     values = {quantity(*key): value for key, value in means.items()}
     overall = errors.query("model == 'lstm' and test == 'annotated' and verbs == 'all'")["error"]
     values |= {"lstm_error_sd": overall.std(), "lstm_held_out_error": held_out_error}
-    references = {
-        quantity(model, test, "all"): value
-        for model, known in REFERENCE.items()
-        for test, value in zip(TESTS, known, strict=True)
+    with_seen = {
+        quantity("lstm", k, "with_seen"): wrong["lstm"][:, v].mean() for k, v in whole.items()
     }
+    values, references = values | with_seen, dict(zip(with_seen, REFERENCE, strict=True))
     source = "Data: Wikipedia sentences from Linzen, Dupoux & Goldberg (2016)."
     if data_dir is None:
         source, references = (
@@ -97,11 +96,11 @@ def run(
             source,
             f"\nChosen on {len(held):,} held-out sentences: rate {rate:g}, dropout {dropout:g}.",
             settings,
-            f"\nMean errors over {networks} seeds. Novel: annotated, and not also in training.",
+            f"\nMean errors over {networks} seeds, on prefixes that training lacks.",
             summary.rename_axis(columns=None).reset_index(),
         ],
         tables={
-            "results": ne.quantities(values, references),
+            "results": ne.quantities(values, references, SEPARATE),
             "errors": errors,
             "settings": settings,
         },
@@ -118,6 +117,10 @@ def strings(table: pd.DataFrame) -> ne.Strings:
     """Words seen only once are kept. Unknown ones share a vector that stays near zero."""
     found = ne.read_strings(table, separator=" ")
     return dataclasses.replace(found, alphabet=[*found.alphabet, "<rare>"])
+
+
+def is_new(items: pd.DataFrame, training: pd.DataFrame) -> np.ndarray:
+    return ~items["string"].isin(training["string"]).to_numpy()
 
 
 def is_wrong(learned: ne.Learned, items: pd.DataFrame) -> Any:

@@ -67,14 +67,13 @@ def run(seeds: int = 1000, seed: int = 0) -> ne.Report:
     columns = ["prediction", "prediction_se"]
     frames = {key: result[columns].to_dataframe() for key, result in flat.items()}
     table = pd.concat(frames, names=["task", "model"]).reset_index()
-    names = ["task", "model", "item", "prediction", "tolerance"]
-    reference = ne.read_columns(Path(__file__).with_suffix(".csv"), names)
+    known = ["task", "model", "item", "prediction", "tolerance"]
+    reference = ne.read_columns(Path(__file__).with_suffix(".csv"), known)
     table = table.merge(reference.rename(columns={"prediction": "reference"}))
     matching = int(((table.prediction - table.reference).abs() <= table.tolerance).sum())
     critical = table[table.critical]
-    quantities = critical.assign(
-        quantity=critical.task + "_" + critical.model, value=critical.prediction
-    )
+    names = critical.task + "_" + critical.model
+    rows = zip(names, critical.prediction, critical.reference, strict=True)
     checks = pd.DataFrame(
         {"task": task, "model": model, **{k: r[k].item() for k in ("r_hat", "ess", "divergences")}}
         for (task, model), r in flat.items()
@@ -95,7 +94,7 @@ def run(seeds: int = 1000, seed: int = 0) -> ne.Report:
         ],
         tables={
             "predictions": table[["task", "model", "item", "prediction"]],
-            "results": quantities[["quantity", "value", "reference"]],
+            "results": ne.quantities(rows, source="our second calculation, in float64"),
             "sampling": checks,
         },
         figures={task: draw(task, each, seeds) for task, each in results.items()},

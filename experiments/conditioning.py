@@ -101,7 +101,7 @@ def run(trials: int = 100) -> ne.Report:
         ("backward_blocking_distributed", own.loc["distributed", BACKWARD], None),
         ("backward_blocking_kalman", table.loc[("Kalman", "elemental"), BACKWARD], None),
     ]
-    summary = ne.quantities(quantities)
+    summary = ne.quantities(quantities, source="our second calculation: the limit, in closed form")
     long = table.reset_index().melt(index.names, var_name="phenomenon", value_name="effect")
     marked = table.map(lambda effect: number(effect) + ("*" if effect > CRITERION else " "))
     return ne.Report(

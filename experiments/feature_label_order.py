@@ -10,6 +10,7 @@ The human data are Eva Viviani and Elizabeth Wonnacott's replication. They agree
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,9 +52,14 @@ def run(data_dir: str | Path | None = None, rate: float = 0.1, seed: int = 0) ->
     weights, unopposed = (train(items, kind(rate)) for kind in (ne.DeltaRule, ne.BushMosteller))
     competition = {o: float((weights[o] - unopposed[o]).abs().max(axis=None)) for o in ORDERS}
     accuracy = model_accuracy(weights)
-    quantities: list[tuple[str, float, float | None]] = [
+    quantities: list[Any] = [
         ("cue_competition_FL", competition["FL"], None),
-        ("cue_competition_LF", competition["LF"], 0.0),  # A lone cue has no rival.
+        (
+            "cue_competition_LF",
+            competition["LF"],
+            0.0,
+            "our second calculation: a lone cue has no rival",
+        ),
     ]
     heading, verdict = SIMULATED, []
     if data_dir is not None:
@@ -78,7 +84,9 @@ def run(data_dir: str | Path | None = None, rate: float = 0.1, seed: int = 0) ->
             *verdict,
         ],
         tables={
-            "results": ne.quantities(quantities),
+            "results": ne.quantities(
+                quantities, source="publication: the authors' released analysis"
+            ),
             "accuracy": accuracy,
         },
         figures={"feature_label_order": draw(accuracy, heading)},

@@ -143,7 +143,7 @@ def run(
             *samples.notes,
         ]
         panels["c  Mixture, posterior predictive"] = samples.replicates
-    tables["results"] = ne.quantities(results)
+    tables["results"] = ne.quantities(results, source="peer: Collins's own fits")
     figure = draw(trials, observed, panels, heading)
     return ne.Report(shown=shown, tables=tables, figures={"feedback_learning": figure})
 

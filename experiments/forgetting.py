@@ -24,6 +24,7 @@ MODELS = {
 }
 COLOURS = {"power": "#E69F00", "exponential": "#0072B2"}
 RECALL_REFERENCE = {"rmsd": 0.0262, "scale": 0.95, "rate": 0.13, "exponent": 0.58}
+PUBLISHED = ["carpenter_scale", "carpenter_rate", "carpenter_exponent"]
 SAVINGS_QUANTITIES = ["scale", "exponent", "power_ssd", "exponential_ssd"]
 SAVINGS_REFERENCE = {
     "ebbinghaus": [1.394, 0.1302, 0.00244, 0.05801],
@@ -67,11 +68,12 @@ def run(data_dir: str | None = None, seed: int = 0, starts: int = 16) -> ne.Repo
         names = [f"{subject}_{each}" for each in SAVINGS_QUANTITIES]
         reference = SAVINGS_REFERENCE.get(str(subject), [np.nan] * len(names))
         rows += zip(names, [*estimates, *squares], reference, strict=True)
-    results = ne.quantities(rows)
+    sources = {name: "our second calculation, in SciPy" for name, *_ in rows}
+    sources |= dict.fromkeys(PUBLISHED, "publication: Farrell & Lewandowsky (2018), Figure 3.1")
+    results = ne.quantities([row if data_dir else (*row[:2], None) for row in rows], source=sources)
     source = "Data: Carpenter et al. (2008); savings from Murre & Dros (2015)."
     if data_dir is None:
         source = "Simulated data, from power curves. Give data_dir to fit people's."
-        results["reference"] = np.nan
     notes = [f"{study}, {name}: {n}" for (study, name), fit in fits.items() for n in fit.notes]
     notes += [
         f"{row.study}, {row.model}, {row.subject}: {row.parameter} is {row.flag}."

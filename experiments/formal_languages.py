@@ -71,8 +71,10 @@ def run(
     first = "Learners of simulated strings."
     first += "" if data_dir else " Give data_dir for BerwickPilato and the published scores."
     columns = ["language", "learner", *PANELS, "unseen_recall", "agreement"]
-    shown = [first, f"\nFrom {max(sizes):,} strings:", last[columns], "", ne.quantities(rows)]
-    tables = {"results": ne.quantities(rows), "scores": scores.reset_index()}
+    source = "publication: Yang & Piantadosi (2022), as McCoy & Griffiths collected their scores"
+    results = ne.quantities(rows, source=source)
+    shown = [first, f"\nFrom {max(sizes):,} strings:", last[columns], "", results]
+    tables = {"results": results, "scores": scores.reset_index()}
     figures = {"formal_languages": draw(means, theirs, [*languages])}
     figures["trigram"] = draw_trigram(trigram, max(sizes))
     return ne.Report(shown, tables | {"trigram": trigram.reset_index()}, figures=figures)

@@ -58,15 +58,18 @@ def run(data_dir: str | None = None, seed: int = 0, chains: int = 100_000) -> ne
         ("distance_to_prior", float(bayes["Samplers"]["distance_to_prior"][-1]), None),
         ("convergence_rate", float(exact["Samplers"]["rate"]), None),
         ("compositional_prior", PRIOR, None),
-        *((f"compositional_{k.lower()}", float(favoured(v)[-1]), None) for k, v in bayes.items()),
+        *(
+            (f"compositional_{k.lower()}", *(float(favoured(v[k])[-1]) for v in (bayes, exact)))
+            for k in bayes
+        ),
         *((f"agreement_{k}", float(agreement(v)[-1]), None) for k, v in delta.items()),
         ("function_slope", slope, None),
         ("function_intercept", intercept, None),
     ]
     if path:
-        rows += [("human_error_first", float(errors[:, 0].mean()), 0.404)]
-        rows += [("human_error_last", float(errors[:, -1].mean()), 0.176)]
-    results = ne.quantities(rows)
+        rows += [("human_error_first", float(errors[:, 0].mean()), None)]
+        rows += [("human_error_last", float(errors[:, -1].mean()), None)]
+    results = ne.quantities(rows, source="our second calculation: the exact chain, not simulated")
     source = "Panel f: data of Cornish, Smith & Kirby (2013). The rest is simulated."
     source = source if path else SIMULATED
     figure = draw(bayes, exact, delta, lines, errors, source)

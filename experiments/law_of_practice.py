@@ -51,7 +51,7 @@ def run(data_dir: str | None = None, seed: int = 0, starts: int = 16) -> ne.Repo
     }
     misled = of_averages.index[of_averages["power"] < of_averages["exponential"]].astype(int)
     values["least_ratio_at_which_power_wins_average"] = misled.min()
-    results = ne.quantities(values, REFERENCE if path else None)
+    results = ne.quantities(values, REFERENCE if path else None, "our second calculation, in SciPy")
     source = (
         "Data: one participant of Palmeri (1997). The averages are of simulated curves."
         if path

@@ -19,6 +19,7 @@ import nevidence as ne
 
 FILLERS = [*"wxyz"]
 STRINGS, TEST_PAIRS, SHORT = 256, 32, 8
+SYMMETRY = "our second calculation: chance, by the symmetry of the test"
 NAMES = {
     "bigram": "Bigram",
     "window": "Window of 3 symbols",
@@ -59,7 +60,7 @@ def run(
     table = pd.DataFrame(rows, columns=["training", "model", "gap", "seed", "accuracy"])
     means = table.groupby(["training", "model", "gap"], sort=False)["accuracy"].mean()
     results = ne.quantities(
-        (f"{name}_{training}_{gap}", value, 0.5 if name == "bigram" and gap else None)
+        (f"{name}_{training}_{gap}", value, 0.5 if name == "bigram" and gap else None, SYMMETRY)
         for (training, name, gap), value in means.items()
     )
     source = f"Simulated data: {STRINGS} strings of an artificial language for each training set."

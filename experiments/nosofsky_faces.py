@@ -81,7 +81,10 @@ def run(data_dir: str | None = None, seed: int = 0, starts: int = 16) -> ne.Repo
     for name in LEARNERS:
         values |= effects[name].add_prefix(f"{name}_").to_dict()
         reference |= effects["observed"].add_prefix(f"{name}_").to_dict()
-    results = ne.quantities(values, reference if data_dir else None)
+    sources = dict.fromkeys(reference, "people: Nosofsky (1988)")
+    sources |= {f"{name}_a2_minus_a1": "people: Medin & Schaffer (1978)" for name in LEARNERS}
+    sources |= dict.fromkeys(REFERENCE, "our second calculation, in SciPy")
+    results = ne.quantities(values, reference if data_dir else None, sources)
 
     source = (
         "Data: Nosofsky (1991), Medin & Schaffer (1978) and Nosofsky (1988)."

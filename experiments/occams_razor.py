@@ -78,7 +78,7 @@ def run(tosses: int = 20, heads: int = 12, seed: int = 0, particles: int = 512) 
         *((f"{name}_log_evidence", *logs.loc[name]) for name in free),
         ("bayes_factor_for_fair", *factor),
     ]
-    results = ne.quantities(rows)
+    results = ne.quantities(rows, source="our second calculation, in closed form")
     gain, odds = np.exp(best - logs.loc["fair", "log_evidence"]), factor["log_evidence"]
     notes = [f"{name}: {note}" for name, fit in fits.items() for note in fit.notes]
     notes += [

@@ -23,12 +23,10 @@ REFERENCE = {
     "marbles1_log_likelihood": -313.428,
     "marbles1_maximiser_alpha": 1.449,
     "marbles1_maximiser_log_likelihood": -299.886,
-    "marbles1_entropy_change": 0.027,
     "marbles6_alpha": 1.2083,
     "marbles6_log_likelihood": -923.381,
     "marbles6_maximiser_alpha": 3.0628,
     "marbles6_maximiser_log_likelihood": -1170.331,
-    "marbles6_entropy_change": -0.175,
 }
 
 
@@ -62,7 +60,7 @@ def run(data_dir: str | None = None, seed: int = 0, chains: int = 100_000) -> ne
         exact[name] = ne.transmission(*parts, **options)
         for label, generation in ("first", 1), ("last", GENERATIONS):
             values[f"{name}_regular_{label}"] = shares[name][generation, [0, DRAWS]].sum()
-    results = ne.quantities((k, v, REFERENCE.get(k) if path else None) for k, v in values.items())
+    results = ne.quantities(values, REFERENCE if path else None, "our second calculation")
     meaning = "regular_first, regular_last: the share of chains from 5:5 that have one colour."
     return ne.Report(
         shown=[source, "", results, "", meaning, *notes],

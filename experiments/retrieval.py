@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 import nevidence as ne
 
 MODELS = {"race": ne.Race(), "direct_access": ne.DirectAccess()}
+NOTEBOOK = "publication: Nicenboim & Vasishth (2017), StanCon"
 PUBLISHED = {
     "elpd_difference": 113.0,
     "elpd_difference_se": 27.6,
@@ -70,7 +71,7 @@ def run(
     values["error_advantage_ms"] = advantage(fits["race"].observed)
     for name, fit in fits.items():
         values[f"{name}_error_advantage_ms"] = advantage(fit.replicates).mean()
-    results = ne.quantities(values, PUBLISHED if path else None)
+    results = ne.quantities(values, PUBLISHED if path else None, NOTEBOOK)
 
     parts = [
         fit.parameters[fit.parameters["parameter"].str.split("[").str[0] == site].assign(

@@ -54,16 +54,17 @@ def run(
         }
     )
     summary = runs["trained"].tables()["overhypotheses"]
+    known = REFERENCE if path else {}
     rows: list[tuple[str, Any, Any]] = [
         (f"{match}_choice_{name}", choices[name][match], reference)
         for name in tests
-        for match, reference in zip(MATCHED, REFERENCE.get(name, [None] * 3), strict=True)
+        for match, reference in zip(MATCHED, known.get(name, [None] * 3), strict=True)
     ]
     rows += [(f"{r.feature}_concentration", r.concentration, None) for r in summary.itertuples()]
-    results = ne.quantities(rows)
-    notes = ["The references are read from a figure. Only their order is to be reproduced."]
-    if data_dir is None:
-        results["reference"], notes = np.nan, []
+    results = ne.quantities(
+        rows, source="publication: Kemp et al. (2007), read by eye from a reprint"
+    )
+    notes = ["Only the order of the references is to be reproduced."] * bool(path)
     concentration = runs["trained"][0].state.concentration
     return ne.Report(
         shown=[source, "", results, *notes],

@@ -1,8 +1,9 @@
 """A topic model recovers planted topics, reads news, and associates words as no distance can.
 
-The bars are those of Griffiths & Steyvers (2004). The reference for Reuters is tomotopy 0.14 after
-500 sweeps. Association is that of Griffiths, Steyvers & Tenenbaum (2007): a word with two senses is
-close to two words that are far from each other.
+The bars are those of Griffiths & Steyvers (2004). A chain recovers them if it has a topic close to
+each of the ten. The result for Reuters is from a random start, like its reference, since our search
+for a start was tuned to the log joint. Association is that of Griffiths, Steyvers & Tenenbaum
+(2007): a word with two senses is close to two words that are far from each other.
 """
 
 from typing import Any
@@ -17,7 +18,7 @@ import nevidence as ne
 SIDE = 5
 BARS = np.vstack([np.eye(SIDE).repeat(SIDE, 1), np.tile(np.eye(SIDE), SIDE)]) / SIDE
 RECOVERED = 0.1  # The most total variation between a bar and its topic.
-REUTERS_REFERENCE = -7.852
+REUTERS_REFERENCE = -7.852, "peer: tomotopy 0.14, one run of 500 sweeps"
 TOPICS, CUES, ASSOCIATES = 20, 300, 10
 STARTS = {"After the search": {}, "From a random start": {"search": 0}}
 
@@ -28,12 +29,23 @@ def run(
     chains: int = 2,
     sweeps: int = 500,
     bar_documents: int = 2000,
+    bar_chains: int = 20,
 ) -> ne.Report:
     random, options = np.random.default_rng(seed), dict[str, Any](seeds=chains, seed=seed)
-    images = simulated(random, BARS, bar_documents, alpha=1)
-    bars = ne.learn(images, ne.TopicModel(len(BARS), 1, 1, sweeps=sweeps), **options)
-    found = matched(best(bars))
-    errors = abs(found - BARS).sum(1) / 2
+    sizes, found, rows = {"": bar_documents, "_from_half": bar_documents // 2}, [], list[Any]()
+    for suffix, size in sizes.items():
+        images, model = (
+            simulated(random, BARS, size, 1),
+            ne.TopicModel(len(BARS), 1, 1, sweeps=sweeps),
+        )
+        found += [[*map(matched, ne.learn(images, model, seeds=bar_chains, seed=seed, points=1))]]
+        worst = (abs(found[-1] - BARS).sum(2) / 2).max(1)
+        rows += [(f"bars_recovered{suffix}", (worst < RECOVERED).mean(), None)]
+        rows += [(f"bars_largest_error{suffix}", np.median(worst), None)]
+    about = (
+        f"Bars: the share of {bar_chains} chains that recover all ten, and the median of their "
+        f"worst errors, from {bar_documents:,} documents and from {bar_documents // 2:,}."
+    )
 
     if data_dir is None:
         name, source = "simulated", "Simulated documents. Give data_dir to read the Reuters news."
@@ -55,17 +67,20 @@ def run(
     triples = chains_of_association(association, [news.words[i] for i in common])
     results = ne.quantities(
         [
-            ("bars_recovered", (errors < RECOVERED).sum(), None),
-            ("bars_largest_error", errors.max(), None),
-            (f"{name}_log_joint_per_token", levels[0], REUTERS_REFERENCE if data_dir else None),
-            (f"{name}_log_joint_per_token_random_start", levels[1], None),
+            *rows,
+            (
+                f"{name}_log_joint_per_token",
+                levels[1],
+                *(REUTERS_REFERENCE if data_dir else [None]),
+            ),
+            (f"{name}_log_joint_per_token_after_search", levels[0], None),
             ("triangle_violations", (triples["excess"] > 0).mean(), None),
         ]
     )
     return ne.Report(
-        shown=[source, "", results, "", topics, "", triples.head(5)],
+        shown=[source, about, "", results, "", topics, "", triples.head(5)],
         tables={"results": results, "topics": topics, "triples": triples.head(1000)},
-        figures={"topics": draw(found, runs, triples, source)},
+        figures={"topics": draw(found[0][0], runs, triples, source)},
     )
 
 
@@ -109,7 +124,9 @@ def draw(found: np.ndarray, runs: dict[str, Any], triples: pd.DataFrame, source:
     with ne.figure(size=(8.6, 4.8)) as (fig, unused):
         unused.remove()
         top, bottom = fig.subfigures(2, 1, height_ratios=[1, 3])  # type: ignore[misc]
-        top.suptitle("a  Topics learned from mixtures of bars", x=0.01, ha="left", weight="bold")
+        top.suptitle(
+            "a  The first chain's topics, from mixtures of bars", x=0.01, ha="left", weight="bold"
+        )
         for axes, topic in zip(top.subplots(1, len(found)), found, strict=True):
             axes.imshow(topic.reshape(SIDE, SIDE), cmap="Blues", vmin=0, vmax=1 / SIDE)
             axes.axis("off")

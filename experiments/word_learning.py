@@ -63,20 +63,24 @@ def run(data_dir: str | None = None, seed: int = 0, starts: int = 16) -> ne.Repo
     summary = pd.concat({k: fit.summary for k, fit in fits.items()}, names=["sampling"])
     summary, effect = summary.droplevel(1).drop(columns="participant"), one - three
     heights = fits["strong"].model().heights()
+    people = basic["people"] if path else basic["people"] * np.nan
     results = ne.quantities(
         [
-            ("suspicious_coincidence", effect["strong"], effect["people"]),
+            (
+                "suspicious_coincidence",
+                effect["strong"],
+                people["one"] - people["three_subordinate"],
+            ),
             ("suspicious_coincidence_weak", effect["weak"], None),
-            ("basic_after_one", one["strong"], one["people"]),
-            ("basic_after_three_subordinate", three["strong"], three["people"]),
+            ("basic_after_one", one["strong"], people["one"]),
+            ("basic_after_three_subordinate", three["strong"], people["three_subordinate"]),
             ("basic_height", heights["dogs"], None),
             ("superordinate_height", heights["animals"], None),
             *((f"{name}_rmsd", summary["rmsd"][name], None) for name in fits),
             ("bic_weak_minus_strong", summary["bic"]["weak"] - summary["bic"]["strong"], None),
-        ]
+        ],
+        source="people: Lewis & Frank (2018), the proportions that are fitted",
     )
-    if data_dir is None:
-        results["reference"] = np.nan
     parameters = pd.concat({k: fit.parameters for k, fit in fits.items()}, names=["sampling"])
     parameters = parameters.reset_index("sampling").drop(columns="participant")
     notes = [

@@ -14,7 +14,10 @@ import xarray as xr
 
 import nevidence as ne
 
-# From Goldwater's program: the unigram model at 2,000 sweeps, and her notes on the bigram model.
+SOURCES = {
+    "unigram": "peer: Goldwater's dpseg 1.2.1, one run of 2,000 sweeps",
+    "bigram": "peer: Goldwater's dpseg at 20,000 sweeps, from its release notes",
+}
 REFERENCE = {
     "unigram": {"token_f": 0.5524, "boundary_f": 0.7547, "lexicon_f": 0.5602},
     "bigram": {"token_f": 0.7214, "boundary_f": 0.8528, "lexicon_f": 0.5797},
@@ -50,10 +53,11 @@ def run(
         {name: found.tables()["segmentation"].utterance[:5] for name, found in learned.items()}
     )
     lengths = sentence_lengths(random, listeners, unigram_sweeps)
-    rows = [
-        (f"{name}_{score}", value, REFERENCE.get(str(name), {}).get(score) if path else None)
-        for name, column in scores.items()
-        for score, value in column.items()
+    known = REFERENCE if path else {}
+    rows: list[Any] = [
+        (f"{name}_{score}", value, known.get(name, {}).get(score), SOURCES.get(name, ""))
+        for name in learners
+        for score, value in scores[name].items()
     ]
     if people := ne.find_data(data_dir, "segmentation_frank2010/FGGT-E1-corrected-data.csv"):
         trials = ne.read_columns(people, ["sent.len", "subid", "correct"])

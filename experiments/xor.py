@@ -55,7 +55,9 @@ def run(seeds: int = 1000, seed: int = 0, sizes: tuple[int, ...] = SIZES) -> ne.
     )
     table = grid.rename(columns="hidden_{}".format).reset_index()
     results = ne.quantities(
-        {"gates_correct": np.mean(right), **shares}, {"gates_correct": 1, "perceptron_solved": 0}
+        {"gates_correct": np.mean(right), **shares},
+        {"perceptron_solved": 0},
+        "our second calculation: no line separates the cases",
     )
     shown: list[Any] = [
         "Logic gates from threshold units:",

@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from references import sourced
 from scipy.spatial.distance import cdist
 from scipy.special import expit, ndtr
 
@@ -148,7 +149,7 @@ def test_refuses_impossible_stimuli(columns, learner, message):
 @pytest.mark.slow
 def test_nosofsky_faces(data):
     report = runpy.run_path(str(EXPERIMENT))["run"](data, starts=4)
-    results, summary = report.tables["results"].set_index("quantity"), report.tables["summary"]
+    results, summary = sourced(report), report.tables["summary"]
     fitted = results.filter(like="_r2", axis=0).dropna()
     assert len(fitted) == 6
     np.testing.assert_allclose(fitted["value"], fitted["reference"], atol=1e-3)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from references import sourced
 
 import nevidence as ne
 from nevidence.cli import phased
@@ -166,7 +167,7 @@ def test_backward_blocking_approaches_the_projection_that_solves_each_phase():
 @pytest.mark.slow
 def test_conditioning_experiment():
     report = experiment("conditioning")["run"]()
-    values = report.tables["results"].set_index("quantity").value
+    values = sourced(report).value
     assert values.blocking_effect == pytest.approx(0.5, abs=1e-3)
     assert values.backward_blocking_elemental == 0
     assert min(values.backward_blocking_distributed, values.backward_blocking_kalman) > 0.05
@@ -185,7 +186,7 @@ def test_feature_label_order_alone(tmp_path):
     report = run()
     assert "simulated" in str(report).splitlines()[0]
     assert "simulated" in report.figures["feature_label_order"].get_suptitle()
-    values = report.tables["results"].set_index("quantity").value
+    values = sourced(report).value
     assert values.cue_competition_LF < 1e-6 < 0.3 < values.cue_competition_FL
     assert values.model_choose_label_rare_FL > 0.5 > values.model_choose_label_rare_LF
     with pytest.raises(ne.InputError, match="data_dir: there is no .*training_items.csv"):
@@ -194,7 +195,7 @@ def test_feature_label_order_alone(tmp_path):
 
 def test_feature_label_order_keeps_the_authors_participants(data):
     report = experiment("feature_label_order")["run"](data)
-    values = report.tables["results"].set_index("quantity").value
+    values = sourced(report).value
     assert (values.participants_tubingen_FL, values.participants_tubingen_LF) == (44, 34)
     assert "only in part" in str(report)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from references import sourced
 
 import nevidence as ne
 
@@ -12,7 +13,7 @@ EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 
 def run(name, *arguments, **settings):
     report = runpy.run_path(str(EXPERIMENTS / f"{name}.py"))["run"](*arguments, **settings)
-    return report, report.tables["results"].set_index("quantity")
+    return report, sourced(report)
 
 
 def test_curves_are_their_equations():

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from references import sourced
 from scipy.special import softmax
 
 import nevidence as ne
@@ -164,7 +165,7 @@ def test_the_authors_parameters_give_her_likelihoods(data):
 @pytest.mark.slow
 def test_the_experiment_matches_the_author_and_prefers_the_mixture(data):
     report = runpy.run_path(EXPERIMENT)["run"](data, participants=2, hierarchy=False)
-    results = report.tables["results"].set_index("quantity")
+    results = sourced(report)
     assert results.value.total_log_likelihood >= results.reference.total_log_likelihood - 1e-4
     assert results.value.bic_mixture < results.value.bic_delta_rule
     rows = pd.read_csv(data / "collins2012_learning" / "trials.csv").participant.isin([1, 2]).sum()

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from references import sourced
 
 import nevidence as ne
 from nevidence.engine import devices
@@ -136,7 +137,7 @@ def test_training_in_the_given_order_averages_over_starts():
 def test_xor():
     experiment = runpy.run_path(str(EXPERIMENTS / "xor.py"))
     report = experiment["run"](seeds=20, sizes=())
-    results = report.tables["results"].set_index("quantity")["value"]
+    results = sourced(report)["value"]
     assert results["gates_correct"] == results["configural_perceptron_solved"] == 1
     assert results["perceptron_solved"] == 0
     assert results["network_solved"] >= 0.95

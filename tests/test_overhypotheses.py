@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from references import sourced
 from scipy.special import betaln
 
 import nevidence as ne
@@ -60,7 +61,7 @@ def test_against_quadrature_and_unconverged_chains_are_an_error(monkeypatch):
 
 def test_the_shape_bias(data):
     report = runpy.run_path(str(ROOT / "experiments/shape_bias.py"))["run"](data, **SIZES)
-    found = report.tables["results"].set_index("quantity")["value"]
+    found = sourced(report)["value"]
     assert found["shape_choice_trained"] > found["shape_choice_new"] > 0.5
     assert found["shape_choice_untrained"] == pytest.approx(1 / 3, abs=0.04)
     alpha = np.arange(0.01, 30, 0.02)  # Four categories, each of two values that no other has.

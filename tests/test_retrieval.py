@@ -11,6 +11,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 from numpyro import handlers
 from numpyro.infer import util
+from references import sourced
 from scipy import special, stats
 
 import nevidence as ne
@@ -234,7 +235,7 @@ def test_experiment_on_short_chains(data, monkeypatch):
     check = samples.check
     monkeypatch.setattr(samples, "check", lambda *given: (check(*given)[0], None))
     report = runpy.run_path(str(EXPERIMENT))["run"](data, chains=1, warmup=100, draws=100, thin=1)
-    values = report.tables["results"].set_index("quantity")["value"]
+    values = sourced(report)["value"]
     assert values["elpd_difference"] == pytest.approx(113, abs=30)
     assert values["race_error_advantage_ms"] < values["direct_access_error_advantage_ms"]
     means = report.shown[2]

@@ -8,6 +8,7 @@ import numpy as np
 import optax
 import pandas as pd
 import pytest
+from references import sourced
 
 import nevidence as ne
 from nevidence.learners.gradient import through_time
@@ -63,7 +64,7 @@ def inner(first, second):
 
 @pytest.mark.parametrize("cell", [ne.LSTM(3), ne.Window(3, width=3)], ids=["lstm", "window"])
 def test_gradient_matches_differences_of_a_loss_in_numpy(cell):
-    strings, random = ne.read_strings(LABELLED), np.random.default_rng(0)
+    strings, random = ne.read_strings(LABELLED, positive=[*"xyz"]), np.random.default_rng(0)
     learner = ne.SequencePredictor(cell, embedding=2)
     lessons = learner.encode(strings)
     shapes = jax.eval_shape(learner.init, lessons, jax.random.key(0)).weights
@@ -128,7 +129,7 @@ def test_predictor_learns_the_counts_and_reports_divergence():
 def test_long_range_is_beyond_a_bigram_only():
     run = runpy.run_path(str(EXPERIMENTS / "long_range.py"))["run"]
     report = run(networks=1, gaps=[0, 2], models=["bigram", "elman"])
-    values = report.tables["results"].set_index("quantity")["value"]
+    values = sourced(report)["value"]
     assert [*values[["bigram_same_0", "bigram_same_2", "elman_same_2"]]] == [1, 0.5, 1]
     assert str(report).startswith("Simulated")
 
@@ -136,9 +137,11 @@ def test_long_range_is_beyond_a_bigram_only():
 def test_agreement_on_simulated_phrases():
     run = runpy.run_path(str(EXPERIMENTS / "agreement.py"))["run"]
     report = run(networks=1, units=8, rates=[0.03], dropouts=[0.1])
-    results = report.tables["results"].set_index("quantity")
+    results = sourced(report)
     values = results["value"]
-    assert values["lstm_error"] < 0.03 < values["last_word_error"] < values["singular_error"]
+    assert values["lstm_error"] < 0.1 < min(values[["last_word_error", "singular_error"]])
+    # Training has nearly every lone subject, and those are four fifths of the 500.
+    assert 80 < report.tables["errors"].query("test == 'annotated'")["sentences"].max() < 120
     assert values["lstm_error_attractors_1"] < 0.2 < 0.9 < values["last_word_error_attractors_1"]
     assert results["reference"].isna().all() and str(report).startswith("Simulated")
 
@@ -157,9 +160,7 @@ def test_classifier_gives_probabilities_in_the_order_asked():
     expected = [
         [*reference_outputs(learner.cell, state.weights, row)][-1] for row in strings.tuples
     ]
-    assert jax.jit(learner.predict)(state, query)[:10] == pytest.approx(
-        np.array(expected), abs=1e-5
-    )
+    assert jax.jit(learner.predict)(state, query) == pytest.approx(np.array(expected), abs=1e-5)
     assert labels["label"] == [*"xyz"]
 
 
@@ -175,7 +176,10 @@ def test_classifier_gives_probabilities_in_the_order_asked():
         (lambda: ne.SequencePredictor(optimiser=optax.adam(0.1)), "optimiser"),
         (lambda: ne.learn(ne.read_strings(["a"]), ne.SequencePredictor(dropout=1)), "dropout"),
         (lambda: ne.learn(ne.read_strings(["a"]), ne.SequenceClassifier()), "label"),
-        (lambda: PREDICTOR.encode(ne.read_strings(LABELLED.assign(count=10**9))), "counts sum"),
+        (
+            lambda: PREDICTOR.encode(ne.read_strings(LABELLED[["string"]].assign(count=10**9))),
+            "counts sum",
+        ),
         (lambda: PREDICTOR.encode(ne.read_strings(["a" * 400_000])), "batch_size"),
     ],
 )

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from references import sourced
 from scipy.special import gammaln
 
 import nevidence as ne
@@ -124,8 +125,9 @@ def test_mistakes_are_named(learned):
 @pytest.mark.slow
 def test_the_experiment_recovers_the_bars_and_fits_the_news(data):
     run = runpy.run_path(str(Path(__file__).parents[1] / "experiments" / "topics.py"))["run"]
-    report = run(data, chains=1, sweeps=250)
-    values = report.tables["results"].set_index("quantity")["value"]
-    assert values["bars_recovered"] == 10
+    report = run(data, chains=1, sweeps=250, bar_chains=2)
+    values = sourced(report)["value"]
+    assert values["bars_recovered"] in (0.5, 1)
+    assert values["bars_largest_error"] < values["bars_largest_error_from_half"]
     assert values["reuters_log_joint_per_token"] > -7.87
     assert values["triangle_violations"] > 0

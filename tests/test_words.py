@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from references import sourced
 
 import nevidence as ne
 from nevidence.tasks.responses import read_responses
@@ -173,8 +174,8 @@ def test_the_response_model_matches_sums_over_sets():
 
 def test_the_suspicious_coincidence(data):
     report = runpy.run_path(str(ROOT / "experiments/word_learning.py"))["run"](data, starts=2)
-    results = report.tables["results"].set_index("quantity")
-    value, reference = results.loc["suspicious_coincidence"]
+    results = sourced(report)
+    value, reference = results.loc["suspicious_coincidence", ["value", "reference"]]
     assert reference == pytest.approx(0.588 - 0.160, abs=0.001)
     assert value == pytest.approx(reference, abs=0.05)
     assert results["value"]["suspicious_coincidence_weak"] == pytest.approx(0, abs=1e-12)

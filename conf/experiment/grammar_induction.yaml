@@ -1,4 +1,4 @@
-# One search for a grammar, on every regular and context-free language.
+# One search for a grammar, on Yang & Piantadosi's regular and context-free languages.
 name: grammar_induction
 size: 1000
 languages: null
