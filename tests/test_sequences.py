@@ -162,6 +162,9 @@ def test_classifier_gives_probabilities_in_the_order_asked():
     ]
     assert jax.jit(learner.predict)(state, query) == pytest.approx(np.array(expected), abs=1e-5)
     assert labels["label"] == [*"xyz"]
+    tested = ne.read_strings(LABELLED, test=LABELLED.assign(label=[*"yz"] * 5))
+    accuracy = np.average(np.argmax(expected, 1) == [1, 2] * 5, weights=LABELLED["count"])
+    assert 0 < learner.scores(state, None, tested)["test_accuracy"] == accuracy
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,10 @@ def test_rare_and_unknown_symbols_are_pooled():
         (lambda: ne.read_strings(["a\t1.000"], columns=["string", "count"]), "thousands"),
         (lambda: ne.read_strings(["a\t1", "b\t2"], columns=["string", "sample_size"]), "one of"),
         (lambda: ne.read_strings(["a\tyes", "b\tYes"], columns=["string", "label"]), "nearly"),
+        (lambda: ne.read_strings(["string,count", "ab,2"]), "Item 1: this looks like a header"),
+        (lambda: ne.read_strings(pd.DataFrame({"string": ["a"], "Freq": 2})), "Call it 'count'"),
+        (lambda: ne.read_strings(["ab"] * 9 + ["a b"]), "Item 10: .* Set separator"),
+        (lambda: ne.read_strings(["a b"], min_count=2, test=ne.read_strings(["dog"])), "separator"),
         (lambda: DATA.number(["ab", "az"]), "Item 2: the symbol 'z'"),
         (lambda: ne.Ngram(order=0), "order must"),
         (lambda: ne.Ngram(smoothing="katz"), "smoothing must"),
@@ -329,4 +333,6 @@ def test_held_out_perplexity():
     strings = ne.read_strings(["aab"], test=["b"])
     learned = ne.learn(strings, ne.Ngram(1, "none"))
     assert learned.results["test_perplexity"].item() == pytest.approx(4)
+    remembered = ne.learn(ne.read_strings(["b", "a", "a", "a"], test=["b"]), ne.Memoriser())
+    assert remembered.results["test_perplexity"].item() == pytest.approx(2)
     assert [*learned.tables()["test_surprisals"]["surprisal_bits"]] == pytest.approx([2, 2])

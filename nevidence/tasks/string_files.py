@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,6 +21,8 @@ MAX_LINES = 10_000_000
 MAX_CHARACTERS = 500_000_000
 CHUNK_CHARACTERS = 1 << 16
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+COLUMN = r'"?(string|count|label|sample_size)"?'
+HEADER = rf"(?i){COLUMN}([,;\t] ?{COLUMN})+"
 BREAK = "\0"
 BREAK_NUMBER, SPACE_NUMBER, UNKNOWN = -1, -2, -3
 
@@ -60,6 +63,11 @@ def _lines(source: Any, name: str, columns: Sequence[str]) -> Responses:
         if characters > MAX_CHARACTERS or len(places) > MAX_LINES:
             raise InputError(
                 f"{place}: over the limit of {MAX_LINES:,} lines or {MAX_CHARACTERS:,} characters."
+            )
+        if not cells and re.fullmatch(HEADER, line) and "string" in line.lower():
+            raise InputError(
+                f"{place}: this looks like a header. Remove it, or else name the file .csv or .tsv "
+                "and give no columns."
             )
         row = [*map(clean, line.split("\t"))] if "\t" in line else [line]
         if len(row) != len(names):

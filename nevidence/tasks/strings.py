@@ -26,9 +26,10 @@ from nevidence.tasks.string_files import (
 )
 
 RARE = "<rare>"
-LIKE_LABEL = (
-    r"labels|(is[ _]?)?((un)?grammatical|acceptable|legal|valid)|grammaticality|acceptability"
-)
+MISNAMED = {
+    "label": r"labels|(is[ _]?)?((un)?grammatical|acceptable|legal)|grammaticality|acceptability",
+    "count": r"counts|freq|frequency",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +115,10 @@ class Strings:
         if not isinstance(query, Strings):
             table = string_table(query, columns, None)
             return _strings(table, self.alphabet, self._rows(table), self.separator, self.positive)
+        if query.separator != self.separator and not {*query.alphabet} <= {*self.alphabet}:
+            raise InputError(
+                f"{query.name}: read it with training's separator, {self.separator!r}."
+            )
         numbers = np.array([self._numbers[each] for each in query.alphabet], np.int32)
         rows = Ragged(numbers[query.rows.flat], query.rows.starts)
         for first in np.flatnonzero(rows.flat == UNKNOWN):
@@ -171,10 +176,7 @@ def read_strings(
     if separator is None and isinstance(path, list | tuple):
         separator = " " if any(isinstance(item, list | tuple) for item in path) else None
     table = string_table(path, columns, sample_size)
-    if separator is None:
-        separator = (
-            " " if any(len(text.split(None, 1)) > 1 for text in table.text("string")) else ""
-        )
+    separator = _separator(table) if separator is None else separator
     named = [] if positive is None else [*map(str, np.atleast_1d(np.array(positive, object)))]
     strings = _strings(table, *find_symbols(table.text("string"), separator), separator, named)
     if min_count > 1:
@@ -190,9 +192,24 @@ def read_strings(
     return strings
 
 
+def _separator(table: Responses) -> str:
+    """A stray space must not turn every other string into a single word."""
+    spaced = np.array([len(text.split(None, 1)) > 1 for text in table.text("string")])
+    if spaced.mean() <= 0.1:
+        why = 'has a space, as few do. Set separator to " " for words, or "" for characters'
+        table.refuse(spaced, "string", why)
+    return " " if spaced.any() else ""
+
+
 def _strings(
     table: Responses, alphabet: list[str], rows: Ragged, separator: str, positive: Sequence[str]
 ) -> Strings:
+    for name, pattern in MISNAMED.items():
+        for column in filter(re.compile(pattern).fullmatch, [] if name in table else table.cells):
+            raise InputError(
+                f"{table.name}: the column {column!r} would be ignored. Call it {name!r}, or "
+                "remove it."
+            )
     counts = np.ones(len(table), int)
     if "count" in table:
         counts = table.numbers("count", 1, 10**9, whole=True).astype(int)
@@ -200,11 +217,6 @@ def _strings(
         table.refuse(grouped, "count", "could have a decimal or a thousands separator")
     strings = Strings(table.name, alphabet, rows, counts, separator, positive=positive)
     if "label" not in table:
-        for column in filter(re.compile(LIKE_LABEL).fullmatch, table.cells):
-            raise InputError(
-                f"{table.name}: the column {column!r} would be ignored. Call it 'label' if it says "
-                "which strings belong to the language, or else remove it."
-            )
         return strings
     table.refuse(table.text("label") == "", "label", "is empty")
     classes = table.classes("label")

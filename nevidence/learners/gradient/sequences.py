@@ -12,7 +12,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from nevidence.errors import InputError, whole_number
+from nevidence.errors import InputError, listing, whole_number
 from nevidence.learners.gradient.cells import LSTM, MAX_UNITS, Cell
 from nevidence.learners.gradient.optimisers import Optimiser, transformation
 from nevidence.learners.gradient.through_time import (
@@ -24,7 +24,7 @@ from nevidence.learners.gradient.through_time import (
     blank_tape,
     loss_and_gradient,
 )
-from nevidence.learners.strings.base import Padded, padded
+from nevidence.learners.strings.base import Padded, padded, predicted
 from nevidence.learners.strings.predictor import SymbolPredictor
 from nevidence.learners.structure import IterativeLearner
 from nevidence.loops import bucket, get, pad, pytree, static
@@ -214,6 +214,10 @@ class SequenceClassifier(SequenceNetwork):
     def lesson(self, data: Strings) -> tuple[Ragged, np.ndarray, int]:
         if data.labels is None or len(data.classes) < 2:
             raise InputError(f"{data.name}: a classifier needs a column label, with two or more.")
+        if data.test and not (data.test.classes and {*data.test.classes} <= {*data.classes}):
+            raise InputError(
+                f"{data.test.name}: each string needs one of the labels {listing(data.classes)}."
+            )
         targets = np.full(len(data.rows.flat), NO_TARGET)
         targets[data.rows.starts[1:] - 1] = data.labels
         return data.rows, targets, len(data.classes)
@@ -221,6 +225,14 @@ class SequenceClassifier(SequenceNetwork):
     def encode_query(self, data: Strings, query: Any) -> tuple[Padded, dict[str, Sequence[Any]]]:
         texts, rows = data.number(query)
         return padded(rows, len(data.alphabet)), {"string": texts, "label": data.classes}
+
+    def scores(self, state: Training, encoded: Lessons, data: Strings) -> dict[str, float]:
+        """The share of the test strings, by their counts, whose own label is the most probable."""
+        if (test := data.test) is None or test.labels is None:
+            return {}
+        chances = np.asarray(predicted(self, state, padded(test.rows, len(data.alphabet))))
+        is_right = np.take(data.classes, chances.argmax(1)) == np.take(test.classes, test.labels)
+        return {"test_accuracy": np.average(is_right, weights=test.counts)}
 
     def predict(self, state: Training, query: Padded) -> Float[Array, "string label"]:  # type: ignore[override]
         """Each class's probability. Strings of like length are read together."""

@@ -177,6 +177,7 @@ class GrammarInduction(StringModel, IterativeLearner):
             "rules": sum(map(len, rules.values())),
             "share_read": encoded.full.share_read,
             "share_generated": 1 - missed / data.members.counts.sum(),
+            **super().scores(state, encoded, data),
         }
 
     def tables(self, state: Search, encoded: Encoded, data: Strings) -> dict[str, pd.DataFrame]:

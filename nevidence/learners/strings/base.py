@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -49,6 +50,11 @@ def check_request(number: int, longest: int) -> None:
     whole_number("longest", longest, 0, MAX_LONGEST)
 
 
+@jax.jit
+def predicted(learner: StructureLearner, state: Any, query: Any) -> Array:
+    return learner.predict(state, query)
+
+
 class StringModel(StructureLearner):
     """A learner whose state is a distribution over strings.
 
@@ -79,6 +85,24 @@ class StringModel(StructureLearner):
     def encode_strings(self, data: Strings, rows: Ragged) -> Any:
         """What `predict` reads."""
         return padded(rows, len(data.alphabet))
+
+    def perplexity(self, state: Any, data: Strings, query: Any = None) -> float:
+        """exp(mean surprisal) over the symbols and ends of a query, or of the training strings.
+
+        Strings that are labelled as outside the language do not count.
+        """
+        strings = (data if query is None else data.alike(query)).members
+        total = self.total_surprisal(state, data, strings)
+        with np.errstate(over="ignore"):
+            return float(np.exp(total / ((strings.rows.sizes + 1) @ strings.counts)))
+
+    def total_surprisal(self, state: Any, data: Strings, strings: Strings) -> float:
+        """-log P of strings in the alphabet of `data`, each as often as it occurs."""
+        values = predicted(self, state, self.encode_strings(data, strings.rows))
+        return -float(np.asarray(values, float) @ strings.counts)
+
+    def scores(self, state: Any, encoded: Any, data: Strings) -> dict[str, float]:
+        return {"test_perplexity": self.perplexity(state, data, data.test)} if data.test else {}
 
     @abc.abstractmethod
     def predict(self, state: Any, query: Any) -> Float[Array, " string"]:

@@ -98,24 +98,15 @@ class SymbolPredictor(StringModel):
             }
         )
 
-    def perplexity(self, state: Any, data: Strings, query: Any = None) -> float:
-        """exp(mean surprisal) over the symbols and ends of a query, or of the training strings.
-
-        Strings that are labelled as outside the language do not count.
-        """
-        strings = (data if query is None else data.alike(query)).members
+    def total_surprisal(self, state: Any, data: Strings, strings: Strings) -> float:
         sizes, total = strings.rows.sizes + 1, 0.0
         for chosen, values in self._checked_batches(state, data, strings.rows):
             sums = np.add.reduceat(values, sizes[chosen].cumsum() - sizes[chosen], dtype=float)
             total += np.sum(sums * strings.counts[chosen])
-        with np.errstate(over="ignore"):
-            return float(np.exp(total / (sizes @ strings.counts)))
+        return total
 
     def scores(self, state: Any, encoded: Any, data: Strings) -> dict[str, float]:
-        scores = {"perplexity": self.perplexity(state, data)}
-        if data.test is not None:
-            scores["test_perplexity"] = self.perplexity(state, data, data.test)
-        return scores
+        return {"perplexity": self.perplexity(state, data), **super().scores(state, encoded, data)}
 
     def tables(self, state: Any, encoded: Any, data: Strings) -> dict[str, pd.DataFrame]:
         name = "surprisals" if data.test is None else "test_surprisals"
