@@ -64,7 +64,7 @@ def _lines(source: Any, name: str, columns: Sequence[str]) -> Responses:
             raise InputError(
                 f"{place}: over the limit of {MAX_LINES:,} lines or {MAX_CHARACTERS:,} characters."
             )
-        if not cells and re.fullmatch(HEADER, line) and "string" in line.lower():
+        if len(places) == 1 and re.fullmatch(HEADER, line) and "string" in line.lower():
             raise InputError(
                 f"{place}: this looks like a header. Remove it, or else name the file .csv or .tsv "
                 "and give no columns."

@@ -125,10 +125,10 @@ class GrammarInduction(StringModel, IterativeLearner):
     def failure(self, state: Search, data: Strings) -> str | None:
         if not len(missed := self._missed(state, data)):
             return None
+        shortest = missed.spell(missed.tuples[missed.rows.sizes.argmin()])
         return (
             f"its best grammar cannot generate {missed.counts.sum():,} of the training strings, "
-            f"such as {missed.spell(min(missed.tuples, key=len))!r}. Raise nonterminals, "
-            "substrings or chains"
+            f"such as {shortest!r}. Raise nonterminals, substrings or chains"
         )
 
     def _missed(self, state: Search, data: Strings) -> Strings:
