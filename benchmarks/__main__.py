@@ -11,6 +11,7 @@ from nevidence.engine.devices import cores
 
 SUITES = ["designs", "sweeps", "corpora", "bootstrap", "participants", "retrieval", "iterated"]
 SUITES += ["segmentation", "topics", "sounds", "networks", "sequences", "ngrams", "commands"]
+SUITES += ["coverage", "gpu"]
 
 
 def main() -> None:

@@ -77,7 +77,7 @@ def compile_gradient(fit: Fit) -> None:
     """What any optimiser in JAX has to wait for."""
     study = fit.study
     data = {name: each[0] for name, each in (study.rows | {"_weights": study.weights}).items()}
-    gradient = jax.grad(lambda z: loss(study.space, "likelihood", z, z[:0], data))
+    gradient = jax.grad(lambda z: loss(study.space, "likelihood", z, 0 * z[:1], data))
     with jax.enable_x64(True):
         jax.jit(jax.vmap(gradient)).lower(np.zeros((study.lanes, study.space.dimensions))).compile()
 

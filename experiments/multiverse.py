@@ -73,7 +73,7 @@ STEPS = {
 
 
 def run(seeds: int = 1000, seed: int = 0) -> ne.Report:
-    kinds = {"positions": "representation"}
+    kinds = dict.fromkeys(["positions", "nouns"], "representation")
     found = ne.multiverse(TASK, CONDITIONS, CHOICES, kinds=kinds, seeds=seeds, seed=seed)
     table, grid = sensitivities(found), learners_by_representations(seed)
     cells = grid.set_index(["learner", "representation", "experiment"])["prediction"].sort_index()
@@ -94,7 +94,7 @@ def run(seeds: int = 1000, seed: int = 0) -> ne.Report:
     ]
     rows += [(f"gap_{step}", values.mean(), None) for step, values in gaps.items()]
     results = [*report.tables["results"].itertuples(index=False), *rows]
-    report.tables["results"] = ne.quantities(results)
+    report.tables["results"] = ne.quantities(results, source="our second calculation")
     report.tables |= {"sensitivities": table, "learners_by_representations": grid}
     report.figures["learners_by_representations"] = picture
     report.shown = [

@@ -15,16 +15,27 @@ PerItem: TypeAlias = Float[Any, "*batch item"]
 
 
 class Readout(eqx.Module):
-    """A function of each item's score or, with `reads_support`, of each label's support."""
+    """A function of each item's score or, with `reads_support`, of each label's support.
+
+    One that `stretches` takes its scale from the scores' range, which must be more than noise.
+    """
 
     reads_support: ClassVar[bool] = False
+    stretches: ClassVar[bool] = False
     why_undefined: ClassVar[str] = "its result is not finite"
     __call__: ClassVar[Callable[..., PerItem]]
+
+    def of_measures(self, measures: Float[Any, "*batch measure item"]) -> PerItem:
+        """From the score and, where it needs them, the positive and the negative support."""
+        if self.reads_support:
+            return self(measures[..., 1, :], measures[..., 2, :])
+        return self(measures[..., 0, :])
 
 
 class MinMax(Readout):
     """Scale the scores so that the lowest item is 0 and the highest is 1."""
 
+    stretches: ClassVar[bool] = True
     why_undefined: ClassVar[str] = "all scores are equal, so min-max scaling has no range"
 
     def __call__(self, score: PerItem) -> PerItem:

@@ -106,5 +106,5 @@ def test_a_failed_write_leaves_the_old_files(tmp_path):
     ne.Report(files={"a.txt": "old"}).save(tmp_path)
     with pytest.raises(ne.InputError, match="No space left"):
         ne.Report(files={"a.txt": "new", "b.txt": full}).save(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} <= {"a.txt", ".lock"}
+    assert {path.name for path in tmp_path.iterdir()} <= {"a.txt", ".lock", ".written.json"}
     assert (tmp_path / "a.txt").read_text() == "old"

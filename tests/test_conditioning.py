@@ -13,7 +13,6 @@ import xarray as xr
 from references import sourced
 
 import nevidence as ne
-from nevidence.cli import phased
 from nevidence.engine import subjects
 
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
@@ -209,10 +208,3 @@ def test_command_line(cli, tmp_path):
     stored = xr.load_dataset(tmp_path / "out/results.nc", engine="scipy")
     assert stored["trial_type"].values[1].tolist() == ["AB>(US)", "#B", ""]
     assert (tmp_path / "out/associations.png").exists()
-
-
-@pytest.mark.parametrize("setting", [{"order": "given"}, {"epochs": 2}, {"readout": {"a": 1}}])
-def test_settings_of_other_tasks_are_refused(setting):
-    config = {"order": "shuffle_events", "epochs": 1, "curve": False, "readout": {}} | setting
-    with pytest.raises(ne.InputError, match=f"{next(iter(setting))} does not apply"):
-        phased.run(config, None)

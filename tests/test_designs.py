@@ -90,11 +90,21 @@ def test_unusable_files(tmp_path, content, message):
 
 @pytest.mark.parametrize(
     ("first", "second", "positive"),
-    [("illegal", "legal", "legal"), ("No", "Yes", "Yes"), ("0", "1", "1"), ("A", "B", "A")],
+    [
+        ("illegal", "legal", "legal"),
+        ("No", "Yes", "Yes"),
+        ("0", "1", "1"),
+        ("F", "T", "T"),
+        ("reject", "accept", "accept"),
+        ("nein", "ja", "ja"),
+        ("U", "G", "G"),
+    ],
 )
 def test_any_pair_of_labels(tmp_path, first, second, positive):
     text = f"item,sentence,label,count\n1,a b,{first},1\n2,b a,{second},1"
     assert read(tmp_path, text).labels[0] == positive
+    header, *rows = text.split("\n")
+    assert read(tmp_path, "\n".join([header, *rows[::-1]])).labels[0] == positive
     assert read(tmp_path, text, labels=[second, first]).labels == (second, first)
 
 
@@ -105,3 +115,10 @@ def test_damaged_files_are_read_or_refused(tmp_path_factory, start, length, nois
         design = read(tmp_path_factory.mktemp("fuzz"), damaged)
         assert all(item.sentence and item.count >= 0 for item in design.items)
         assert ne.read_design(design.to_frame(), design.labels).items == design.items
+
+
+@pytest.mark.parametrize("pair", [("A", "B"), ("noun", "verb"), ("good", "yes"), ("n", "v")])
+def test_labels_without_a_sign_must_be_named(tmp_path, pair):
+    for first, second in pair, pair[::-1]:
+        with pytest.raises(ne.InputError, match="Name both, that one first, in the setting"):
+            read(tmp_path, f"item,sentence,label,count\n1,a b,{first},1\n2,b a,{second},1")

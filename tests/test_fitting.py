@@ -11,8 +11,7 @@ import pytest
 from scipy import special, stats
 
 import nevidence as ne
-from nevidence.analysis.fitting import optimiser
-from nevidence.analysis.fitting.loo import psis_loo
+from nevidence.analysis.fitting import intervals, optimiser, search
 
 
 class Coin(ne.ProportionModel):
@@ -124,7 +123,7 @@ def test_shares_and_discrete_values():
     table = pd.DataFrame({"x": [0, 1, 2], "y": [0.9, 0.3, -0.4]})
     found = ne.fit(Mixture(), table, {"shares": None, "sd": ne.OneOf(0.01, 0.25, 3)})
     np.testing.assert_allclose(found.parameters.estimate, [0.8, 0.2, 0, 0.25], atol=1e-4)
-    assert found.parameters.flag.tolist() == ["", "", "on bound", ""]
+    assert found.parameters.flag.tolist() == ["not normal", "not normal", "on bound", ""]
 
 
 def test_what_the_data_cannot_identify_is_flagged():
@@ -134,8 +133,14 @@ def test_what_the_data_cannot_identify_is_flagged():
 
 
 def test_an_unconverged_fit_is_flagged(monkeypatch):
-    for name in "FIRST_STEPS", "MORE_STEPS":
-        monkeypatch.setattr(optimiser, name, 2)
+    for module, name in (
+        (search, "FIRST"),
+        (search, "MORE"),
+        (optimiser, "MORE"),
+        (intervals, "MORE"),
+    ):
+        monkeypatch.setattr(module, f"{name}_STEPS", 2)
+    monkeypatch.setattr(search, "MAX_STARTS", 64)
     found = ne.fit(Line(), POINTS, ["slope", "intercept", "sd"])
     assert set(found.parameters.flag) == {"not converged"}
     assert "did not converge" in str(found)
@@ -205,7 +210,6 @@ def test_marginal_likelihood_of_a_regression():
 @pytest.mark.filterwarnings("ignore")
 def test_posterior_and_leave_one_out_of_a_coin(tmp_path):
     table = pd.DataFrame({"yes": [3, 5, 4, 7, 6, 2, 5], "trials": 10})
-    # ArviZ's versions round the tail's length, 3 sqrt(4 * 1600), differently unless it is whole.
     found = ne.sample(Coin(), table, {"chance": dist.Beta(2, 2)}, draws=1600)
     posterior = stats.beta(2 + 32, 2 + 38)
     expected = [posterior.mean(), posterior.std(), *posterior.interval(0.95)]
@@ -215,7 +219,7 @@ def test_posterior_and_leave_one_out_of_a_coin(tmp_path):
     assert found.replicates.std() == pytest.approx(stats.betabinom(10, 34, 40).std() / 10, rel=0.1)
     arviz = pytest.importorskip("arviz")
     found.to_arviz().to_netcdf(tmp_path / "posterior.nc", engine="h5netcdf")
-    theirs = arviz.loo(arviz.from_netcdf(tmp_path / "posterior.nc"), pointwise=True, reff=1)
+    theirs = arviz.loo(arviz.from_netcdf(tmp_path / "posterior.nc"), pointwise=True)
     np.testing.assert_allclose(found.loo.pareto_k, theirs.pareto_k, atol=0.01)
 
 
@@ -223,13 +227,6 @@ def test_short_chains_go_on_and_then_fail():
     with pytest.raises(ne.LearningError, match="effective sample size"):
         ne.sample(Coin(), COINS, ["chance"], chains=2, draws=32)
     assert ne.sample(Coin(), COINS, ["chance"], draws=200).posterior.sizes["draw"] in (400, 800)
-
-
-def test_heavy_tails_are_counted():
-    draws = np.random.default_rng(0).normal(size=(4000, 1))
-    assert psis_loo(-(draws**2) * [0.05, 2, 0]).pareto_k.round().tolist() in (
-        [0, k, 0] for k in range(1, 6)
-    )
 
 
 def test_a_hierarchy_against_quadrature():
@@ -262,9 +259,14 @@ def test_a_hierarchy_against_quadrature():
 
 
 def test_fits_to_different_responses_are_not_compared():
-    fits = {name: ne.fit(Coin(), table, []) for name, table in (("a", COINS), ("b", COINS[:4]))}
-    with pytest.raises(ne.InputError, match="not fitted to the same responses"):
-        ne.compare(fits)
+    def beside(other):
+        return ne.compare({name: ne.fit(Coin(), t, []) for name, t in (("a", table), ("b", other))})
+
+    table = COINS.assign(item=[*"vwxyz"])
+    for other in table[:4], table.assign(trials=100), table.assign(item=[*"zyxwv"]):
+        with pytest.raises(ne.InputError, match="not fitted to the same responses"):
+            beside(other)
+    assert beside(table.assign(comment="more")).bic_weight.tolist() == [0.5, 0.5]
 
 
 def test_recovery_has_the_error_rates_of_enumeration():

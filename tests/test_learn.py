@@ -3,6 +3,7 @@
 import dataclasses
 import sys
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +12,8 @@ import pytest
 import xarray as xr
 
 import nevidence as ne
-from nevidence.engine import devices, runs
+from nevidence.engine import checkpoint, devices, runs
+from nevidence.learners.structure import ChainLearner
 
 
 @dataclasses.dataclass
@@ -72,6 +74,7 @@ def test_an_interrupted_run_resumes(monkeypatch, tmp_path, steps):
             raise KeyboardInterrupt
         return real(*arguments)
 
+    advance.lower = real.lower
     monkeypatch.setattr(runs, "_advance", advance)
     with pytest.raises(KeyboardInterrupt):
         ne.learn(*parts, **settings)
@@ -85,7 +88,7 @@ def test_an_interrupted_run_resumes(monkeypatch, tmp_path, steps):
 @pytest.mark.parametrize(
     ("data", "learner", "message"),
     [
-        (Origin(), Walk(1e30, sweeps=12), r"scale=1e\+30\) diverges at seed 0"),
+        (Origin(), Walk(1e30, sweeps=12), r"scale=1e\+30, sweeps=12\) diverges at seed 0"),
         (Origin(), Walk(-1.0), "scale must be above 0"),
         ("text", Walk(), "Walk cannot read str"),
         (Origin(), ne.DeltaRule(), "learns from events"),
@@ -120,3 +123,59 @@ for crowding.AT_MOST in 0.75, 0:
     print(double._cache_size())
 """
     assert python("-c", code).stdout.split() == ["1", "0"]
+
+
+class Relaxing(Walk, ChainLearner):
+    """Starts at 1,000, and closes a share of the gap in each sweep."""
+
+    usual_sweeps = 100
+    share: float = ne.parameter(0.5)
+    sweeps: int | None = eqx.field(default=None, static=True, kw_only=True)
+
+    def init(self, encoded, key):
+        return encoded + 1000
+
+    def sweep(self, state, encoded, key, time):
+        return (1 - self.share) * state + jax.random.normal(key, (3,))
+
+    def objective(self, state, encoded):
+        return state[0]
+
+
+def test_chains_go_on_until_they_have_settled():
+    learned = ne.learn(Origin(), Relaxing(share=[0.5, 0.03]), seeds=8)
+    found = learned.results
+    assert found.settled.all()
+    assert np.median(found.sweeps[0]) == 100
+    assert found.sweeps[1].min() >= 400  # At 100 to 200 sweeps it still falls from 48 to 2.
+    assert abs(learned.states).max() < 20
+    np.testing.assert_array_equal(found.log_joint[..., -1].values.ravel(), learned.states[:, 0])
+    alone = ne.learn(Origin(), Relaxing(share=0.5), seeds=2)
+    np.testing.assert_allclose(alone.states, learned.states[:2], atol=1e-5)
+    spread = ne.learning_report(alone).tables["results"].set_index("quantity").value
+    assert spread["log_joint_sd"] == pytest.approx(alone.states[:, 0].std(ddof=1))
+    with pytest.raises(ne.LearningError, match="still drifts after 1,600 sweeps"):
+        ne.learn(Origin(), Relaxing(share=0.001))
+    given = ne.learn(Origin(), Relaxing(share=[0.5, 0.03], sweeps=100))
+    assert given.results.sweeps.values.tolist() == [[100], [100]]
+    assert given.results.settled.values.tolist() == [[True], [False]]
+    assert "1 of 2 chains had not settled" in str(ne.learning_report(given))
+
+
+def test_a_checkpoint_of_other_code_is_not_resumed(tmp_path):
+    def learner(step):
+        class Counter(Walk):
+            def sweep(self, state, encoded, key, time):
+                return state + step
+
+        return Counter(sweeps=10)
+
+    with checkpoint.kept_checkpoints():
+        for step in 100, 1:
+            found = ne.learn(Origin(), learner(step), checkpoint=tmp_path, checkpoint_seconds=0)
+            assert found.states[0, 0] == 10 * step
+
+
+def test_results_record_every_setting():
+    found = ne.learn(ne.read_strings(["ab", "b"]), ne.Ngram(5, "witten_bell")).results
+    assert found.learner == "Ngram(order=5, smoothing='witten_bell')"

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import nevidence as ne
-from nevidence.analysis.choices import Choice
+from nevidence.analysis.choices import Choice, parse_choice
 from nevidence.analysis.variance import variance_shares
 from nevidence.engine import cases
 
@@ -21,7 +21,17 @@ CONDITIONS = {
 def made_up(effect, **choices):
     axes = [Choice(name, kind, labels, []) for name, (kind, labels) in choices.items()]
     errors = np.where(np.isnan(effect), "no", "")
-    return ne.Multiverse(("a", "b"), axes, effect, 0 * effect, 0 * effect, errors, 32)
+    return ne.Multiverse(
+        ("a", "b"),
+        axes,
+        effect,
+        0 * effect,
+        0 * effect,
+        errors,
+        32,
+        np.arange(effect.size).reshape(effect.shape),
+        errors,
+    )
 
 
 def test_variance_of_the_ishigami_function():
@@ -158,3 +168,49 @@ def test_broeker_ramscar(cli, tmp_path):
     ]
     gaps = results.value[["gap_original", "gap_both_labels", "gap_same_features"]]
     assert gaps.is_monotonic_decreasing
+
+
+BOTH = {
+    "a": {"representation": ne.SentenceFirst()},
+    "b": {"representation": ne.GrammaticalityFirst()},
+}
+
+
+def test_learners_share_one_readout_and_count_once_each():
+    choices = {
+        "learner": [ne.DeltaRule(), ne.GenerativeFeatures()],
+        "learner.rate": [0.1, 0.03, 0.2],
+    }
+    named = {name: own | {"readout": ne.MinMax()} for name, own in BOTH.items()}
+    found, expected = (
+        ne.multiverse(ne.hsu_griffiths(2), each, choices, seeds=64) for each in (BOTH, named)
+    )
+    np.testing.assert_array_equal(found.effect, expected.effect)
+    assert found.by_learner[["learner", "models"]].values.tolist() == [
+        ["DeltaRule", 3],
+        ["GenerativeFeatures", 1],
+    ]
+    verdicts = [*found.verdicts[0], found.verdicts[1, 0]]
+    assert found.share_supporting == verdicts.count("supports") / 4
+    counts = {"a.representation": [ne.LabelledCounts(), ne.GrammaticalCounts()]}
+    with pytest.raises(ne.InputError, match="different default read-outs"):
+        ne.multiverse(ne.hsu_griffiths(2), {"a": {"learner": ne.GenerativeFlat()}, "b": {}}, counts)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "kind"),
+    [
+        ("learner", [ne.Network(4), ne.Network(16)], "parameters"),
+        ("learner", [ne.DeltaRule(0.1), ne.DeltaRule(0.2)], "parameters"),
+        ("learner", [ne.DeltaRule(), ne.Network()], "algorithm"),
+        ("x", {"p": {}, "q": {"learner.rate": 0.1, "learner": ne.Network()}}, "algorithm"),
+        (
+            "x",
+            {"p": {}, "q": {"learner": ne.Network(), "readout": ne.MinMax()}},
+            "algorithm + read-out",
+        ),
+        ("x", {"p": {"epochs": 2, "learner.rate": 0.1}, "q": {"epochs": 2}}, "parameters"),
+    ],
+)
+def test_a_choice_is_booked_to_what_it_changes(name, options, kind):
+    assert parse_choice(name, options, BOTH, None).kind == kind

@@ -12,7 +12,7 @@ from references import sourced
 from scipy.special import betaln
 
 import nevidence as ne
-from nevidence.learners.bayesian import nuts
+from nevidence.learners.bayesian import diagnostics
 
 ROOT = Path(__file__).parent.parent
 SIZES = {"chains": 2, "warmup": 120, "draws": 450}
@@ -50,11 +50,11 @@ def test_against_quadrature_and_unconverged_chains_are_an_error(monkeypatch):
     choices = learned.predict(["one", "other"]).isel(seed=0)
     np.testing.assert_allclose(choices.sel(object="one"), one / (one + other), atol=0.03)
     np.testing.assert_allclose(tables["tested"]["choice"], np.ravel(choices), 1e-5)
-    assert learned.results["r_hat"].item() <= nuts.MAX_R_HAT
+    assert learned.results["r_hat"].item() <= diagnostics.MAX_R_HAT
     with pytest.raises(ne.InputError, match="no object 'third'"):
         learned.predict(["one", "third"])
 
-    monkeypatch.setattr(nuts, "MIN_ESS", 10**6)
+    monkeypatch.setattr(diagnostics, "MIN_ESS", 10**6)
     with pytest.raises(ne.LearningError, match="effective sample size"):
         ne.learn(objects, ne.Overhypotheses(**SIZES))
 

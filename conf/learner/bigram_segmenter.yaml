@@ -4,6 +4,6 @@ concentration: 3000.0
 pair_concentration: 100.0
 stop: 0.2
 edge: 0.5
-sweeps: 10000
+sweeps: null  # Until the chain has settled.
 stages: 10
 temperature: 1.0

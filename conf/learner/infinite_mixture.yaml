@@ -5,4 +5,4 @@ spread: 0.25           # A category's expected SD, as a share of that of all the
 strength: 1.0
 initial: 16
 capacity: 64           # It grows if the data use it up.
-sweeps: 1000
+sweeps: null  # Until the chain has settled.

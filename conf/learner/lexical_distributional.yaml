@@ -7,4 +7,4 @@ lexical_concentration: 1.0
 stop: 0.5
 initial: 16
 capacity: 64           # It grows if the data use it up.
-sweeps: 1000
+sweeps: null  # Until the chain has settled.

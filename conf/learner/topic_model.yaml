@@ -4,4 +4,4 @@ topics: 20
 alpha: 0.1
 beta: 0.01
 search: null
-sweeps: 1000
+sweeps: null  # Until the chain has settled.

@@ -92,15 +92,43 @@ def parse_choice(
     keys = [key for each in settings for key in keys_of(each, conditions)]
     if not keys:
         raise InputError(f"No option of the choice {name!r} sets anything.")
-    is_parameter = all(key.field and key.part in ("learner", "readout") for key in keys)
-    kind = kind or ("parameters" if is_parameter else KINDS[keys[0].part])
+    kind = kind or " + ".join(sorted(_kinds(settings, conditions)))
     choice = Choice(name, kind, labels, settings)
     return choice if choice.is_numeric else choice._replace(labels=list(map(str, labels)))
+
+
+def _kinds(options: list[Settings], conditions: Iterable[str]) -> set[str]:
+    """What differs between a choice's options. A learner's numbers and sizes are parameters."""
+    values: dict[Key, list[Any]] = {}
+    for settings in options:
+        for key, value in zip(keys_of(settings, conditions), settings.values(), strict=True):
+            values.setdefault(key, []).append(value)
+    kinds, changed = {}, set()
+    for key, own in sorted(values.items(), key=lambda item: item[0].field is not None):
+        is_model, is_everywhere = key.part in ("learner", "readout"), len(own) == len(options)
+        if is_everywhere and len({(repr(each), str(_label(each))) for each in own}) == 1:
+            continue
+        if is_model and key.field and key.part in changed:  # It comes with another part.
+            continue
+        if is_model and (key.field or (is_everywhere and len({*map(_maker, own)}) == 1)):
+            kinds[key] = "parameters"
+        else:
+            kinds[key] = KINDS[key.part]
+            changed.add(key.part)
+    return {*kinds.values()} or {KINDS[next(iter(values)).part]}
+
+
+def _maker(part: Any) -> Any:
+    if isinstance(part, functools.partial):
+        return part.func
+    return part if isinstance(part, type) else type(part)
 
 
 def _label(value: Any) -> Any:
     if isinstance(value, functools.partial):
         return value.func.__name__
+    if isinstance(value, type):
+        return value.__name__
     if isinstance(value, list | tuple):
         return " ".join(map(str, value)) or "none"
     if value is None or isinstance(value, str | int | float):

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 
 from nevidence.analysis.choices import Choice
 from nevidence.analysis.variance import complete_part, variance_shares
 from nevidence.engine.estimate import Z_95
 
-RESERVED = {"higher", "lower", "effect", "effect_se", "verdict", "error"}
+RESERVED = {"higher", "lower", "effect", "effect_se", "verdict", "error", "distinct"}
 ROUNDING = 1e-6
 
 
@@ -30,6 +30,8 @@ class Multiverse:
         se: The Monte Carlo standard error of their difference.
         errors: Why a specification cannot run, or "".
         seeds: The number of seeds.
+        models: Equal for specifications that differ only in settings which their parts lack.
+        learners: The name of each one's learner, or of both sides' learners.
     """
 
     claim: tuple[str, str]
@@ -39,6 +41,8 @@ class Multiverse:
     se: Float[np.ndarray, "*option"] = field(repr=False)
     errors: np.ndarray = field(repr=False)
     seeds: int
+    models: Int[np.ndarray, "*option"] = field(repr=False)
+    learners: np.ndarray = field(repr=False)
 
     @functools.cached_property
     def effect(self) -> Float[np.ndarray, "*option"]:
@@ -51,10 +55,28 @@ class Multiverse:
         cases = [self.errors != "", self.effect > margin, self.effect < -margin]
         return np.select(cases, ["failed", "supports", "reverses"], "undecided")
 
+    @functools.cached_property
+    def distinct(self) -> Bool[np.ndarray, "*option"]:
+        """The first specification of each model that can run."""
+        firsts = np.zeros(self.models.size, bool)
+        firsts[np.unique(self.models, return_index=True)[1]] = True
+        return firsts.reshape(self.models.shape) & (self.errors == "")
+
     @property
     def share_supporting(self) -> float:
-        """Of the specifications that can run."""
-        return float((self.verdicts == "supports").sum() / (self.verdicts != "failed").sum())
+        """Of the distinct models that can run."""
+        return float((self.verdicts[self.distinct] == "supports").mean())
+
+    @functools.cached_property
+    def by_learner(self) -> pd.DataFrame:
+        """Each learner's distinct `models`, and the share with each verdict, in their order."""
+        names, verdicts = self.learners[self.distinct], self.verdicts[self.distinct]
+        kinds = "supports", "reverses", "undecided"
+        rows = [
+            (name, len(own := verdicts[names == name]), *(np.mean(own == kind) for kind in kinds))
+            for name in dict.fromkeys(names)
+        ]
+        return pd.DataFrame(rows, columns=["learner", "models", *kinds])
 
     @functools.cached_property
     def dataset(self) -> xr.Dataset:
@@ -69,7 +91,7 @@ class Multiverse:
     def specifications(self) -> pd.DataFrame:
         """A row for each specification, the reference first."""
         table = self.dataset.to_dataframe([choice.name for choice in self.choices]).reset_index()
-        return table.assign(error=self.errors.ravel())
+        return table.assign(distinct=self.distinct.ravel(), error=self.errors.ravel())
 
     @functools.cached_property
     def left_out(self) -> list[str]:

@@ -14,6 +14,7 @@ from nevidence.analysis.channels.linear import quickened
 from nevidence.analysis.channels.running import Batch, Totals, batches, run_batch
 from nevidence.analysis.channels.taught import both_ways, labelling, regressing
 from nevidence.engine import devices
+from nevidence.engine.precision import precision
 from nevidence.engine.simulate import choose_readout, refusals
 from nevidence.engine.sweep import Sweep, grid
 from nevidence.errors import InputError, LearningError, flag, whole_number
@@ -122,15 +123,16 @@ def iterate(
     def run(batch: Batch) -> Totals:
         return run_batch(batch, generations, labels, seed, keep)
 
-    tasks = work()
-    first = next(tasks)
-    count = -(-chains // first.width)
-    threads = None if size * count > 1 else 1
-    done = devices.in_parallel(run, itertools.chain([first], tasks), threads)
-    done, totals = progress(done, size * count, "Iterating"), []
-    for setting in range(size):
-        totals.append(functools.reduce(Totals.merge, itertools.islice(done, count)))
-        _check(totals[-1], learners.describe(setting // readouts.size), domain.readout)
+    with precision(learners, None, bottleneck * epochs * isinstance(learner, OnlineLearner)):
+        tasks = work()
+        first = next(tasks)
+        count = -(-chains // first.width)
+        threads = None if size * count > 1 else 1
+        done = devices.in_parallel(run, itertools.chain([first], tasks), threads)
+        done, totals = progress(done, size * count, "Iterating"), []
+        for setting in range(size):
+            totals.append(functools.reduce(Totals.merge, itertools.islice(done, count)))
+            _check(totals[-1], learners.describe(setting // readouts.size), domain.readout)
     next(done, None)  # This closes the progress bar.
     result = _dataset(first.channel, totals, priors, axes, domain.labels)
     about = {"task": task.name, "learner": learners.describe(0, axes), "chains": chains}

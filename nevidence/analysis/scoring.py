@@ -14,7 +14,7 @@ from nevidence.engine.memory import available_bytes
 from nevidence.engine.problem import as_events
 from nevidence.errors import InputError, listing
 from nevidence.tasks.events import Events, Ragged, Segment
-from nevidence.tasks.weights import as_weights, read_vectors
+from nevidence.tasks.weights import as_weights, check_additive, read_vectors
 
 CELLS_AT_ONCE = 20_000_000
 MAX_SCORED = 50_000_000
@@ -73,6 +73,10 @@ class Scorer:
         if len(self.events) > MAX_SCORED:
             raise InputError(
                 f"{len(self.events):,} events are over the limit of {MAX_SCORED:,} to score."
+            )
+        if cue_vectors is not None or any((s.cues.sizes != 1).any() for s in self.segments()):
+            check_additive(
+                weights, "To test it on compounds, use simulate, condition or Supervised"
             )
         self.outcomes, known = weights["outcomes"].values, weights.indexes["cues"]
         vectors = None if cue_vectors is None else read_vectors(cue_vectors)

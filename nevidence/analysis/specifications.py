@@ -1,20 +1,24 @@
 """The multiverse: test one claim under every combination of the defensible choices."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from nevidence.analysis.choices import Builder, Choice, Options, Settings, keys_of, parse_choice
 from nevidence.analysis.findings import RESERVED, Multiverse
 from nevidence.engine.cases import Answer, Case, groups, run_group
 from nevidence.engine.devices import in_parallel
 from nevidence.engine.estimate import GROUPS, MAX_SEEDS, jackknife
+from nevidence.engine.simulate import choose_readout
 from nevidence.errors import InputError, NevidenceError, listing, whole_number
 from nevidence.progress_bar import progress
+from nevidence.readouts import Threshold
+from nevidence.representations.encoding import encode
 
 MAX_SPECIFICATIONS = 1_000_000
 
@@ -71,9 +75,10 @@ def multiverse(
     builder = Builder(conditions, whole_number("seeds", seeds, GROUPS, MAX_SEEDS), seed)
     sides = [_side(str(name), task, conditions, parsed, builder) for name in claim]
     builder.check_all_applied()
+    sides = [*map(_with_one_readout, sides)]
     answers = _answers([case for side in sides for case in side.cases if isinstance(case, Case)])
     (higher, why), (lower, why_not) = (_values(side, answers) for side in sides)
-    difference = higher - lower
+    difference, (models, names) = higher - lower, zip(*map(_models, sides), strict=True)
     return Multiverse(
         claim=(str(claim[0]), str(claim[1])),
         choices=parsed,
@@ -82,6 +87,10 @@ def multiverse(
         se=np.broadcast_to(jackknife(difference[1:]), shape),
         errors=np.broadcast_to(np.where(why != "", why, why_not), shape),
         seeds=seeds,
+        models=np.broadcast_to(models[0] * (1 + models[1].max()) + models[1], shape),
+        learners=np.broadcast_to(
+            np.where(names[0] == names[1], names[0], names[0] + " / " + names[1]), shape
+        ),
     )
 
 
@@ -110,6 +119,38 @@ def _side(
         except NevidenceError as error:
             cases.append(error)
     return Side(item or None, tuple(map(len, options)), cases)
+
+
+def _with_one_readout(side: Side) -> Side:
+    """Give the first default read-out to all: one that changed would be booked to its learner."""
+    defaults = []
+    unset = (case for case in side.cases if isinstance(case, Case) and case.readout is None)
+    for case in {_identity(case)[:3]: case for case in unset}.values():
+        with contextlib.suppress(NevidenceError):  # It fails again, by name.
+            encoding = encode(case.design, case.representation)
+            defaults.append(choose_readout(encoding, case.learner, None))
+    if len({*map(type, defaults)}) < 2:
+        return side
+    if any(isinstance(each, Threshold) for each in defaults):  # No other suits its scores.
+        raise InputError(
+            "These specifications have different default read-outs, which would count as another "
+            "choice's effect. Give the conditions a `readout`, or make that a choice."
+        )
+
+    def fill(case: Any) -> Any:
+        is_unset = isinstance(case, Case) and case.readout is None
+        return case._replace(readout=defaults[0]) if is_unset else case
+
+    return side._replace(cases=[*map(fill, side.cases)])
+
+
+def _models(side: Side) -> tuple[Int[np.ndarray, "*option"], np.ndarray]:
+    """A number for each distinct model, and the name of its learner."""
+    numbers: dict[Any, int] = {}
+    keys = (_identity(case) if isinstance(case, Case) else id(case) for case in side.cases)
+    names = [type(case.learner).__name__ if isinstance(case, Case) else "" for case in side.cases]
+    found = [numbers.setdefault(key, len(numbers)) for key in keys]
+    return np.reshape(found, side.shape), np.array(names, object).reshape(side.shape)
 
 
 def _identity(case: Case) -> tuple[Any, ...]:

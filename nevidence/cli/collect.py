@@ -15,8 +15,9 @@ from nevidence.cli import runtime
 from nevidence.cli.catalogue import summary
 from nevidence.cli.main import bundled
 from nevidence.cli.sweep_callback import JOURNAL
-from nevidence.cli.sweep_folder import SUPERSEDED, read_record, supersede, supersede_others
-from nevidence.report.files import RECORD, Report, as_csv
+from nevidence.cli.sweep_folder import read_record, supersede_others
+from nevidence.report.files import Report, as_csv
+from nevidence.report.folder import RECORD, SUPERSEDED, written
 from nevidence.report.reproduction import Reproduced, reproduction_page
 from nevidence.report.style import render
 from nevidence.report.sweeps import sweep_figure
@@ -55,9 +56,9 @@ def collect(sweep: Path) -> str | None:
             {"job": j["number"], "overrides": " ".join(j["overrides"]), "error": j["error"]}
             for j in failed
         )
-    if not done:
-        supersede(sweep, sweep)
-    (sweep / "failures.csv").unlink(missing_ok=True)
+    if "failures.csv" in written(sweep):
+        (sweep / "failures.csv").unlink()
+    report.inputs = runtime.paths(n for each in done.values() for n in read_record(each)["inputs"])
     report.files[RECORD] = runtime.record(report.names(), jobs=len(jobs), failed=len(failed))
     print(f"{report}\n\nWrote {', '.join(report.save(sweep))} to {sweep}")
     if (sweep / SUPERSEDED).exists():
@@ -86,7 +87,9 @@ def _swept(jobs: list[dict[str, Any]]) -> pd.DataFrame:
     for key, values in table.items():
         if values.nunique() > 1:
             try:
-                numbers = values.map(float)
+                numbers = values.str.replace(r"^0\d", "text", regex=True).map(
+                    float
+                )  # 01 is a name.
                 whole = values.str.fullmatch(r"-?\d{1,9}").all()
                 columns[key] = numbers.astype(int) if whole else numbers
             except ValueError:
@@ -107,9 +110,11 @@ def _stacked(keys: pd.DataFrame, paths: dict[int, Path]) -> str | None:
 
 def _read(path: Path) -> tuple[list[str], np.ndarray] | None:
     """A job's items and values. SciPy opens a file in a tenth of xarray's time."""
-    if not path.is_file():
+    try:
+        file = netcdf_file(path, mmap=False)
+    except (FileNotFoundError, TypeError):  # It has none, or netCDF-4 for a grid of its own.
         return None
-    with netcdf_file(path, mmap=False) as file:
+    with file:
         found = file.variables
         if "prediction" not in found or found["prediction"].dimensions != ("item",):
             return None

@@ -4,6 +4,7 @@ import copy
 import functools
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -18,10 +19,12 @@ from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from nevidence.cli.config import Config, find_user_modules, resolve
-from nevidence.errors import InputError
+from nevidence.errors import InputError, listing
 
 MAX_JOBS = 200_000
-NUMERIC = re.compile(r"\+{0,2}([\w.]+)=([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
+NUMERIC = re.compile(
+    r"\+{0,2}([\w.]+)=([+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)", re.ASCII
+)
 DUMPER: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
@@ -43,6 +46,7 @@ class Composer:
 
     def __init__(self, context: Any, config: DictConfig) -> None:
         setup_globals()
+        _set_environment(config)
         find_user_modules(config.hydra.runtime.config_sources)
         self.context, self.config, self.templates = context, config, {}  # type: ignore[var-annotated]
         self.folder = Path(config.hydra.sweep.dir).absolute()
@@ -75,8 +79,9 @@ class Composer:
             return Composed(_resolved(whole), self.folder / str(whole.hydra.sweep.subdir), whole)
         config, folder = copy.deepcopy(template[0]), self.folder / str(number)
         for key, value in numbers.items():
-            *parents, last = (int(part) if part.isdigit() else part for part in key.split("."))
-            functools.reduce(lambda node, part: node[part], parents, config)[last] = value
+            *parents, last = key.split(".")
+            node = functools.reduce(lambda node, part: node[_place(node, part)], parents, config)
+            node[_place(node, last)] = value
         files = functools.partial(_hydra_files, template[1], config, overrides, number, folder)
         return Composed(config, folder, hydra_files=files)
 
@@ -101,12 +106,28 @@ def check_sweep_size(overrides: Sequence[Any]) -> None:
         sys.exit(f"Error: the sweep is over the limit of {MAX_JOBS:,} jobs.")
 
 
+def _place(node: Any, part: str) -> int | str:
+    """A part of a dotted key, as an index of a list or a key of a mapping."""
+    return int(part) if part.isdigit() and (isinstance(node, list) or part not in node) else part
+
+
+def _set_environment(config: DictConfig) -> None:
+    """Fused jobs share one process, so `env_set` must apply before JAX is imported."""
+    variables: Any = OmegaConf.to_container(config.hydra.job.env_set)
+    if varying := [name for name, value in variables.items() if "${" in str(value)]:
+        raise InputError(
+            f"hydra.job.env_set: fused jobs share one environment, so {listing(varying)} must be "
+            "plain text. Or use hydra/launcher=joblib."
+        )
+    os.environ.update({name: str(value) for name, value in variables.items()})
+
+
 def _resolved(whole: DictConfig) -> Config | InputError:
     task = copy.deepcopy(whole)
     with read_write(task), open_dict(task):
         del task["hydra"]
     try:
-        return resolve(task)
+        return resolve(task, whole.hydra.overrides.task)
     except InputError as error:
         return error
 

@@ -14,28 +14,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from nevidence.cli.main import bundled
+from nevidence.cli.settings import refuse_unread
 from nevidence.errors import InputError, listing
 
 Config: TypeAlias = dict[str, Any]
 
-PARTS = ("task", "representation", "learner", "readout")
-SCHEDULE = ("seeds", "seed", "order", "epochs", "per_seed", "curve")
-KEYS = (*PARTS, *SCHEDULE, "experiment", "multiverse", "data_dir", "objective", "job")
-JOB_KEYS = {
-    "fit": ("model", "responses", "free", "ranges", "method", "by", "pooled", "missing", "options"),
-    "learn": ("query", "points", "language", "evaluation", "checkpoint_seconds"),
-    "iterated": ("chains", "generations", "bottleneck", "maximise", "keep"),
-    "corpus": (
-        "action",
-        "weights",
-        "cue_vectors",
-        "outcome_vectors",
-        "watch",
-        "errors",
-        "csv",
-        "checkpoint_seconds",
-    ),
-}
 CONFIG_FOLDERS: list[Path] = []
 
 
@@ -47,30 +30,15 @@ class Job(NamedTuple):
     quiet: bool
 
 
-def resolve(config: DictConfig) -> Config:
+def resolve(config: DictConfig, overrides: Iterable[str]) -> Config:
     """The config as plain values. A key that nothing reads is refused, even one added with +."""
-    keys = (*KEYS, *JOB_KEYS.get(str(config.get("job")), ()))
-    if unknown := [key for key in config if key not in keys]:
-        text = OmegaConf.to_yaml(config)
-        if unused := [key for key in unknown if f"${{{key!s}" not in text]:
-            raise InputError(
-                f"Unknown config key {listing(unused)}. The keys are {listing(keys, 99)}."
-            )
+    refuse_unread(OmegaConf.to_container(config), overrides)  # type: ignore[arg-type]
     try:
         return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)  # type: ignore[return-value]
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} needs a value: add {error.full_key}=...") from None
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-
-
-def refuse_unread(config: Config, instead: dict[str, str]) -> None:
-    """Refuse a changed key of the schedule that this job does not read, and say what to do."""
-    from nevidence.engine.estimate import Schedule
-
-    for key, advice in instead.items():
-        if config[key] != getattr(Schedule, key):
-            raise InputError(f"{key} does not apply to this task: {advice}.")
 
 
 def checked_options(config: Config, key: str, known: Iterable[str]) -> dict[str, Any]:
@@ -125,7 +93,7 @@ def _naming(key: str, node: Any) -> Iterator[None]:
 
 def find_user_modules(sources: Iterable[Any]) -> None:
     """Let `_target_` name a module in the working folder, or in or beside a `--config-dir`."""
-    own = [Path(source.path) for source in sources if source.provider == "command-line"]
+    own = [Path(source.path).absolute() for source in sources if source.provider == "command-line"]
     CONFIG_FOLDERS[:] = *own, bundled("conf")
     for folder in [Path.cwd(), *own, *(path.parent for path in own)]:
         if str(folder) not in sys.path:

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from nevidence.cli.config import Config, Job, build
+from nevidence.cli.settings import ACTIONS
 from nevidence.engine.training import train
 from nevidence.errors import InputError, flag, listing
 from nevidence.report.files import Report
@@ -16,12 +17,6 @@ from nevidence.representations.base import Representation
 from nevidence.tasks.events import Events
 from nevidence.tasks.text import Text
 
-ACTIONS = {  # And the optional keys that each reads.
-    "train": ("weights", "cue_vectors", "outcome_vectors", "watch", "errors", "csv"),
-    "equilibrium": ("csv",),
-    "expect": ("watch", "curve"),
-    "score": ("weights", "cue_vectors"),
-}
 MAX_STORED_ACTIVATIONS = 50_000_000
 ROWS_SHOWN = 10
 
@@ -31,9 +26,6 @@ def run(config: Config, job: Job) -> Report:
         raise InputError(f"action must be one of {listing(ACTIONS)}, not {action!r}.")
     for key in "csv", "errors":
         flag(key, config[key])
-    optional = *ACTIONS["train"], "readout", "per_seed", "curve"
-    if unread := [key for key in optional if config[key] and key not in ACTIONS[action]]:
-        raise InputError(f"action={action} on events does not read {listing(unread)}.")
     events = _events(config)
     sizes = f"{len(events.cues):,} cues, {len(events.outcomes):,} outcomes"
     print(f"{events.name}: {len(events):,} events, {sizes}.", *events.notes, sep="\n", flush=True)
@@ -44,6 +36,8 @@ def run(config: Config, job: Job) -> Report:
     if action == "equilibrium":
         from nevidence.analysis.equilibrium import equilibrium
 
+        if config["learner"].get("_target_") != "nevidence.DeltaRule":
+            raise InputError("learner: the equilibrium is the delta rule's, whatever its rate.")
         return _weights(config, events, equilibrium(events), Report())
     return _train(config, events, job.checkpoint)
 

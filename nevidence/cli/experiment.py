@@ -5,6 +5,7 @@ import runpy
 
 from nevidence.cli.config import Config, Job
 from nevidence.cli.main import bundled
+from nevidence.cli.settings import given_keys
 from nevidence.errors import InputError, listing
 from nevidence.report.files import Report
 
@@ -18,7 +19,7 @@ def run(config: Config, job: Job) -> Report:
         raise InputError(f"experiment.name: there is no experiment {name!r}.")
     function = runpy.run_path(str(path))["run"]
     accepted = inspect.signature(function).parameters
-    given = {each.lstrip("+~").split("=")[0].split(".")[0] for each in job.overrides}
+    given = {key.partition(".")[0] for key in given_keys(job.overrides)}
     if unread := ({*settings} | given) - {*accepted, "experiment", "data_dir", "seed", "objective"}:
         raise InputError(
             f"experiment={name} does not read {listing(sorted(unread))}. "

@@ -9,6 +9,7 @@ import jax
 import nevidence as ne
 from nevidence.analysis.fitting.space import specs
 from nevidence.cli.config import Config, Job, build, checked_options
+from nevidence.cli.settings import given_keys
 from nevidence.errors import InputError, listing
 from nevidence.report.files import Report
 from nevidence.report.fits import fit_report
@@ -22,6 +23,7 @@ METHODS = (
     "evidence",
     "recovery",
 )
+OPTIONS = "model.activation", "model.retrieval"  # A hierarchy reads their length.
 
 
 def run(config: Config, job: Job) -> Report:
@@ -29,17 +31,28 @@ def run(config: Config, job: Job) -> Report:
         raise InputError(f"method must be one of {listing(METHODS)}, not {method!r}.")
     with jax.enable_x64(True):
         model, free = build(config, "model"), _free(config["free"] or [], config["ranges"] or {})
-    table = str(config["responses"])
+    table, given = str(config["responses"]), given_keys(job.overrides)
 
     def call(function: Callable[..., Any], *arguments: Any, **settings: Any) -> Report:
         keys = _keywords(function)
         shared = {key: config[key] for key in ("by", "missing", "seed", "pooled") if key in keys}
-        options = checked_options(config, "options", keys)
+        options = checked_options(config, "options", keys - {"method"})
+        implied = {"missing": "error", "pooled": method != "hierarchical"}
+        for key in implied.keys() & {*given} - keys:
+            if config[key] != implied[key]:
+                raise InputError(f"{key}={config[key]} does not apply to method={method}.")
         return fit_report(function(*arguments, **shared | settings | options))
 
     if method == "recovery":
         return call(ne.recover, {type(model).__name__: (model, free)}, table)
     if method == "hierarchical" and hasattr(model, "sample_hierarchy"):
+        if unread := [
+            k for k in given if k.startswith(("free", "ranges", "model.")) and k not in OPTIONS
+        ]:
+            raise InputError(
+                f"{listing(unread)} does not apply: this hierarchy has its authors' parameters "
+                "and priors."
+            )
         return call(model.sample_hierarchy, table)
     if method in ("bayes", "hierarchical"):
         return call(ne.sample, model, table, free, hierarchical=method != "bayes")

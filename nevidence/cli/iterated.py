@@ -2,22 +2,14 @@
 
 from nevidence.analysis.iterated import iterate
 from nevidence.analysis.transmission import too_large, transmission
-from nevidence.cli.config import Config, Job, build, refuse_unread
+from nevidence.cli.config import Config, Job, build
 from nevidence.report.files import Report
 from nevidence.report.iterated import iterated_report
 from nevidence.tasks.hypotheses import Hypotheses
 from nevidence.tasks.starts import Tallies
 
-UNREAD = {
-    "seeds": "set chains",
-    "order": "each learner's examples are drawn at random",
-    "per_seed": "set keep",
-    "curve": "every generation is recorded already",
-}
-
 
 def run(config: Config, job: Job) -> Report:
-    refuse_unread(config, UNREAD)
     keys = "task", "learner", "representation", "readout"
     task, learner, representation, readout = (build(config, key) for key in keys)
     shared = {key: config[key] for key in ("generations", "bottleneck", "maximise")}

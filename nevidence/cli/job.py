@@ -10,15 +10,17 @@ from typing import TypeAlias
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from jax.errors import JaxRuntimeError
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from nevidence.cli import runtime
 from nevidence.cli.config import Config, Job, find_user_modules, resolve
-from nevidence.cli.sweep_folder import SweepJob
+from nevidence.cli.settings import kind
+from nevidence.cli.sweep_folder import SweepJob, end_of_sweep
 from nevidence.engine import crowding
 from nevidence.engine.checkpoint import kept_checkpoints
 from nevidence.errors import InputError, NevidenceError
 from nevidence.report.files import Report
+from nevidence.report.folder import SUPERSEDED, now, supersede
 
 Result: TypeAlias = Report | Exception
 
@@ -34,7 +36,7 @@ def run_hydra_job(config: DictConfig) -> float | None:
     runtime.keep_compilations()
     if hydra.mode == RunMode.MULTIRUN:
         try:
-            resolved: Config | InputError = resolve(config)
+            resolved: Config | InputError = resolve(config, overrides)
         except InputError as error:
             resolved = error
         sweep = Path(hydra.runtime.cwd, hydra.sweep.dir)
@@ -42,20 +44,23 @@ def run_hydra_job(config: DictConfig) -> float | None:
         if (result := next(run_batches([job]))[1]) is not None:
             job.store(result)
         return job.conclude()
+    inputs = runtime.paths(runtime.inputs(OmegaConf.to_container(config)))
     try:
-        report = run(resolved := resolve(config), overrides, folder)
+        report = run(resolved := resolve(config, overrides), overrides, folder)
         objective = runtime.add_record(report, resolved)
         names = report.save(folder)
-    except NevidenceError as error:
-        sys.exit(f"Error: {error}")
+    except BaseException as error:  # The folder now has this run's config, so no results may stay.
+        with contextlib.suppress(OSError):
+            supersede(folder, folder / SUPERSEDED / now(), inputs)
+        if isinstance(error, NevidenceError):
+            sys.exit(f"Error: {error}")
+        raise
+    finally:
+        end_of_sweep(folder, inputs)
     ending = "" if objective is None else f"\nObjective: {objective:g}"
     with contextlib.suppress(BrokenPipeError):  # The reader, such as `head`, has seen enough.
         print(f"{report}\n\nWrote {', '.join(names)} to {folder}{ending}", flush=True)
     return objective
-
-
-def kind(config: Config) -> str:
-    return next((key for key in ("experiment", "multiverse") if config.get(key)), config["job"])
 
 
 def run(config: Config, overrides: list[str], folder: Path, quiet: bool = False) -> Report:

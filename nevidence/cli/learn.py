@@ -4,10 +4,12 @@ import inspect
 from typing import Any
 
 from nevidence.analysis.evaluation import evaluate, prepare
-from nevidence.cli.config import Config, Job, build, checked_options, refuse_unread
+from nevidence.cli.config import Config, Job, build, checked_options
+from nevidence.cli.settings import given_keys
 from nevidence.engine.learning import learn
 from nevidence.errors import InputError
 from nevidence.learners.strings.base import StringModel
+from nevidence.learners.structure import IterativeLearner
 from nevidence.report.files import Report
 from nevidence.report.learning import learning_report
 from nevidence.tasks.languages import choose_language
@@ -15,13 +17,10 @@ from nevidence.tasks.strings import Strings
 
 
 def run(config: Config, job: Job) -> Report:
-    unread = dict.fromkeys(["order", "per_seed"], "each seed is a run of its own")
-    refuse_unread(config, unread | {"epochs": "set learner.sweeps", "curve": "set points"})
-    for part in "representation", "readout":
-        if config[part]:
-            raise InputError(f"{part} does not apply to this task, which the learner reads itself.")
     settings = {key: config[key] for key in ("seeds", "seed", "points", "checkpoint_seconds")}
     learner, data = build(config, "learner"), build(config, "task")
+    if "points" in given_keys(job.overrides) and not isinstance(learner, IterativeLearner):
+        raise InputError(f"points does not apply: {type(learner).__name__} makes no sweeps.")
     if config["query"] is not None and isinstance(data, getattr(learner, "reads", ())):
         learner.encode_query(data, config["query"])  # A slip in it should not cost a long run.
     options = _evaluation(config, data, learner)

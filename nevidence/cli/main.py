@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from nevidence.cli.catalogue import catalogue
 from nevidence.errors import NevidenceError
+
+PATH_KEYS: tuple[str, ...] = ("path", "dir", "responses", "weights", "vectors", "multiverse")
+PATH_KEYS += ("vocabulary", "stop_words", "stimuli")
 
 
 def bundled(name: str) -> Path:
@@ -57,15 +61,20 @@ def _catalogue() -> str:
 
 
 def _quote_path(argument: str) -> str:
-    """Hydra's grammar wants quotes around accents and brackets, which users' paths have."""
-    key, _, value = argument.partition("=")
-    if (
-        key.endswith(("path", "dir", "responses", "weights", "vectors", "multiverse"))
-        and not key.startswith("-")
-        and "'" not in value[:1]
-    ):
-        try:
-            OverridesParser.create().parse_overrides([argument])
-        except OverrideParseException:
-            return "{}='{}'".format(key, value.replace("'", "\\'"))
-    return argument
+    """Hydra's grammar wants quotes around accents, brackets and numbers, which paths may be."""
+    key, equals, value = argument.partition("=")
+    if not (equals and key.endswith(PATH_KEYS)) or key.startswith("-") or value[:1] in ("'", '"'):
+        return argument
+    if re.fullmatch(r"[\d.,]+", value):
+        return f"{key}={','.join(map(repr, value.split(',')))}"
+    value = ",".join(map(os.path.expanduser, value.split(",")))
+    try:
+        OverridesParser.create().parse_overrides([f"{key}={value}"])
+    except OverrideParseException:
+        value = "'{}'".format(re.sub(r"(\\*)('|$)", _escape, value))
+    return f"{key}={value}"
+
+
+def _escape(match: re.Match[str]) -> str:
+    """Within quotes, Hydra doubles the backslashes that precede a quote."""
+    return 2 * match[1] + ("\\'" if match[2] else "")

@@ -3,25 +3,16 @@
 import pandas as pd
 import xarray as xr
 
-from nevidence.cli.config import Config, Job, build, refuse_unread
+from nevidence.cli.config import Config, Job, build
 from nevidence.engine.conditioning import condition
-from nevidence.errors import InputError
 from nevidence.report.conditioning import conditioning_figure, trial_table
 from nevidence.report.files import Report
 from nevidence.tasks.phases import PhasedDesign
 
 MAX_CSV_ROWS = 1_000_000
-UNREAD = {
-    "order": "write ! before a phase to shuffle it",
-    "epochs": "raise the counts of its trials",
-    "curve": "every trial is recorded already",
-}
 
 
 def run(config: Config, job: Job) -> Report:
-    refuse_unread(config, UNREAD)
-    if config["readout"]:
-        raise InputError("readout does not apply to a phased design: responses are predictions.")
     design, *model = (build(config, key) for key in ("task", "representation", "learner"))
     result = condition(design, *model, **{k: config[k] for k in ("seeds", "seed", "per_seed")})
     outcomes = _announced(design)

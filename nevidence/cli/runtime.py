@@ -8,6 +8,7 @@ import importlib.util
 import json
 import os
 import platform
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ from typing import Any
 import jax
 import platformdirs
 
-from nevidence.cli.config import Config
+from nevidence.cli.config import CONFIG_FOLDERS, Config
 from nevidence.cli.main import bundled
+from nevidence.engine import code
 from nevidence.engine.devices import devices
 from nevidence.errors import InputError, listing
-from nevidence.report.files import FORMAT_VERSION, RECORD, Report
+from nevidence.report.files import FORMAT_VERSION, Report
+from nevidence.report.folder import RECORD
 
 CACHE_BYTES = 1 << 30
 DATA_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".ldac", ".tokens")
@@ -68,15 +71,21 @@ def record(files: list[str], **about: Any) -> str:
 def add_record(report: Report, config: Config, **more: Any) -> float | None:
     """Give a job's report its run.json. Returns its objective."""
     objective = _objective(report, config["objective"])
-    about = {"seed": config["seed"], "config": config, "inputs": _inputs(config)}
+    about = {"seed": config["seed"], "config": config, "inputs": inputs(config)}
+    about["modules"], report.inputs = code.user_modules(), paths(about["inputs"])
     report.files[RECORD] = record(report.names(), **about, objective=objective, **more)
     return objective
 
 
 def fingerprint(config: Config) -> str:
     """Changes with anything that could change a job's results, short of the hardware."""
-    about = config, _inputs(config), _own_code(), environment()["device"]["float64"]
+    ours = code.own_code(), code.own_code(bundled("experiments"))
+    about = config, inputs(config), ours, environment()["device"]["float64"]
     return hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()
+
+
+def paths(names: Iterable[str]) -> frozenset[Path]:
+    return frozenset(Path(name).resolve() for name in names)
 
 
 def _objective(report: Report, name: object) -> float | None:
@@ -99,11 +108,11 @@ def _objective(report: Report, name: object) -> float | None:
         ) from None
 
 
-def _inputs(node: Any, key: str = "") -> dict[str, str]:
+def inputs(node: Any, key: str = "") -> dict[str, str]:
     """The SHA-256 of each file, and each module of the user's, that a config names."""
     if isinstance(node, dict | list):
         children = node.items() if isinstance(node, dict) else ((key, each) for each in node)
-        return {k: v for name, child in children for k, v in _inputs(child, str(name)).items()}
+        return {k: v for name, child in children for k, v in inputs(child, str(name)).items()}
     return _digests(node, key) if isinstance(node, str) and node else {}
 
 
@@ -123,28 +132,19 @@ def _digests(text: str, key: str) -> dict[str, str]:
     elif key == "data_dir":
         found = (path for depth in ("*/*", "*/*/*") for path in Path(names[0]).glob(depth))
         names += sorted(str(path) for path in found if path.suffix in DATA_ENDINGS)
-    digests = {name: _digest(name) for name in dict.fromkeys(names) if os.path.isfile(name)}
-    if key == "multiverse" and digests:  # That file names further inputs.
+    digests = {
+        name: code.file_digest(name) for name in dict.fromkeys(names) if os.path.isfile(name)
+    }
+    if key == "_target_" and digests:  # The user's code may import any installed package.
+        digests["installed packages"] = code.installed()
+    if key == "multiverse" and digests:  # That file names further inputs, and the user's configs.
+        own = (path for folder in CONFIG_FOLDERS[:-1] for path in sorted(folder.glob("*/*.yaml")))
+        digests |= {str(path): code.file_digest(path) for path in own}
         from nevidence.cli.multiverse import read_description
 
         with contextlib.suppress(InputError):
-            digests |= _inputs(read_description(text))
+            digests |= inputs(read_description(text))
     return digests
-
-
-def _digest(path: str | Path) -> str:
-    try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return "unreadable"  # The job that needs it will say so.
-
-
-@functools.cache
-def _own_code() -> list[str]:
-    folders = Path(__file__).parent.parent, bundled("experiments")
-    digests = "".join(_digest(path) for folder in folders for path in sorted(folder.rglob("*.py")))
-    return [hashlib.sha256(digests.encode()).hexdigest(), jax.__version__]
 
 
 def _version(package: str) -> str | None:

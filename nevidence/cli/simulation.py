@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 import xarray as xr
 
-from nevidence.cli.config import PARTS, SCHEDULE, Config, Job, build
+from nevidence.cli.config import Config, Job, build
+from nevidence.cli.settings import PARTS, SCHEDULE
 from nevidence.engine.cases import Answer, Case, batch_size, run_group
 from nevidence.engine.estimate import Schedule
 from nevidence.engine.simulate import simulate

@@ -1,16 +1,15 @@
 """A sweep's folder: which jobs are done, and what happens to results that no longer belong.
 
-A job is done when its run.json carries the fingerprint of its settings, input files and code.
+A job is done when its run.json carries the fingerprint of its settings, input files and code,
+and the user's modules that it imported are unchanged.
 The journal lists the jobs of the current command, whichever launcher and process ran them.
 """
 
-import contextlib
-import datetime
 import functools
 import json
 import math
 import traceback
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,11 +19,13 @@ from filelock import FileLock
 from nevidence.cli import runtime
 from nevidence.cli.config import Config
 from nevidence.cli.sweep_callback import JOURNAL
+from nevidence.engine.code import as_imported
 from nevidence.errors import InputError, NevidenceError
-from nevidence.report.files import RECORD, Report
+from nevidence.report import folder as results
+from nevidence.report.files import Report
+from nevidence.report.folder import RECORD, SUPERSEDED
 
 ERROR = "error.txt"
-SUPERSEDED = "superseded"
 
 
 @dataclass
@@ -46,8 +47,12 @@ class SweepJob:
 
     def is_done(self) -> bool:
         record = read_record(self.folder)
-        matches = record.get("fingerprint") == self.fingerprint
-        return matches and all((self.folder / name).is_file() for name in record["files"])
+        return self._matches(record) and all((self.folder / n).is_file() for n in record["files"])
+
+    def _matches(self, record: dict[str, Any]) -> bool:
+        modules = record.get("modules", {}).items()
+        is_same = record.get("fingerprint") == self.fingerprint
+        return is_same and all(as_imported(path) == digest for path, digest in modules)
 
     def error(self) -> str | None:
         path = self.folder / ERROR
@@ -55,9 +60,10 @@ class SweepJob:
 
     def clear(self) -> None:
         """Make way for new results."""
-        if read_record(self.folder).get("fingerprint", self.fingerprint) != self.fingerprint:
-            supersede(self.sweep, self.folder)
-            supersede(self.sweep, self.sweep)
+        if (record := read_record(self.folder)) and not self._matches(record):
+            inputs = runtime.paths(runtime.inputs(self.config))
+            supersede(self.sweep, self.folder, inputs)
+            supersede(self.sweep, self.sweep, inputs)
         (self.folder / ERROR).unlink(missing_ok=True)
 
     def store(self, result: Report | Exception) -> None:
@@ -89,20 +95,17 @@ class SweepJob:
 
 
 def read_record(folder: Path) -> dict[str, Any]:
-    try:
-        return json.loads((folder / RECORD).read_bytes())
-    except (OSError, ValueError):
-        return {}
+    return results.read_json(folder / RECORD)
 
 
-def supersede(sweep: Path, folder: Path) -> None:
-    """Move the results in a folder aside, the record first. Nothing else there is touched."""
-    if "files" in (record := read_record(folder)):
-        aside = sweep / SUPERSEDED / _now() / folder.relative_to(sweep)
-        aside.mkdir(parents=True, exist_ok=True)
-        for name in (RECORD, *record["files"]):
-            with contextlib.suppress(FileNotFoundError):  # Another job's process came first.
-                (folder / Path(name).name).replace(aside / Path(name).name)
+def supersede(sweep: Path, folder: Path, inputs: Collection[Path] = ()) -> None:
+    results.supersede(folder, sweep / SUPERSEDED / _now() / folder.relative_to(sweep), inputs)
+
+
+def end_of_sweep(folder: Path, inputs: Collection[Path]) -> None:
+    """After a single run into a sweep's folder, the sweep's jobs are no longer current."""
+    if (folder / JOURNAL).exists():
+        supersede_others(folder, {path.parent for path in inputs})
 
 
 def supersede_others(sweep: Path, current: set[Path]) -> None:
@@ -110,7 +113,6 @@ def supersede_others(sweep: Path, current: set[Path]) -> None:
     for folder in {path.parent for path in sweep.rglob(RECORD)} - current:
         if read_record(folder).get("sweep_folder") == str(folder.relative_to(sweep)):
             supersede(sweep, folder)
-            supersede(sweep, sweep)
 
 
 @functools.cache
@@ -118,6 +120,4 @@ def _lock(sweep: Path) -> FileLock:
     return FileLock(sweep / f"{JOURNAL}.lock")
 
 
-@functools.cache
-def _now() -> str:
-    return datetime.datetime.now().strftime("%Y-%m-%d_%H-%M-%S-%f")
+_now = functools.cache(results.now)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from nevidence.engine.code import own_code
 from nevidence.errors import InputError
 from nevidence.tasks.tables import PathLike
 
@@ -60,6 +61,8 @@ class Checkpoint:
     """Files in a folder named by a fingerprint, so that no other run can pick them up.
 
     A run that ends before any is due, and has none to resume from, never takes its fingerprint.
+    `code` gives the text of a learner's traced program, which holds whatever its methods call or
+    read, be that in a module, a script or a notebook.
     """
 
     def __init__(
@@ -68,12 +71,13 @@ class Checkpoint:
         if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0:
             raise InputError(f"checkpoint_seconds must be a number of seconds, not {seconds!r}.")
         self.parent, self.fingerprint = parent, fingerprint
+        self.code: Callable[[], str] = str
         self.seconds, self.last = seconds, time.monotonic()
 
     @functools.cached_property
     def folder(self) -> Path:
         assert self.parent is not None
-        return Path(self.parent, self.fingerprint()[:32])
+        return Path(self.parent, digest((self.fingerprint(), own_code(), self.code()), ())[:32])
 
     def is_due(self) -> bool:
         return self.parent is not None and time.monotonic() - self.last >= self.seconds

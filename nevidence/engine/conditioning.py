@@ -7,12 +7,13 @@ import numpy as np
 import xarray as xr
 
 from nevidence.engine.estimate import Schedule
+from nevidence.engine.precision import precision
 from nevidence.engine.protocol import Protocol, Slot, lay_out, timetable, trial_types
-from nevidence.engine.stability import STABLE, diverges
 from nevidence.engine.subjects import Record, Summary, run_subjects, subjects_differ
 from nevidence.engine.sweep import Sweep, grid
-from nevidence.errors import InputError, LearningError, listing
-from nevidence.learners.base import OnlineLearner, linear_rule
+from nevidence.errors import InputError, listing
+from nevidence.learners.base import LinearRule, OnlineLearner, linear_rule
+from nevidence.learners.stability import STABLE, diverges, ran_away
 from nevidence.parameters import bind, named_fields
 from nevidence.representations.stimuli import StimulusRepresentation
 from nevidence.tasks.phases import PhasedDesign
@@ -69,12 +70,15 @@ def condition(
     protocol = lay_out(design, representation, table)
     _check_names(learner, representation, protocol)
     learners, axes = grid(learner)
-    _check_settings(learners, protocol)
-    found = run_subjects(protocol, learners, schedule)
+    learners.check_ranges()
+    rule = linear_rule(bind(learners.stacked(trailing_axes=1), protocol.units, protocol.stimuli))
+    if rule:
+        _check_rates(learners, rule, protocol)
+    with precision(learners, rule, protocol.types.shape[1] * protocol.cues.shape[1]):
+        found = run_subjects(protocol, learners, schedule)
     for values in (*found.mean, *found.squares):
         for setting in np.flatnonzero(~np.isfinite(values).reshape(learners.size, -1).all(1)):
-            name = learners.describe(setting)
-            raise LearningError(f"{name} diverges: its predictions are not finite.")
+            raise ran_away(learners.describe(setting))
     is_exact = not subjects_differ(protocol, learners)
     runs = 1 if is_exact else schedule.seeds
     result = _dataset(found, table, axes, runs, is_exact, protocol)
@@ -112,12 +116,8 @@ def _check_names(learner: OnlineLearner, representation: object, protocol: Proto
             )
 
 
-def _check_settings(learners: Sweep, protocol: Protocol) -> None:
-    """Refuse values out of range, and rates at which a linear rule's errors would grow."""
-    learners.check_ranges()
-    bound = bind(learners.stacked(trailing_axes=1), protocol.units, protocol.stimuli)
-    if not (rule := linear_rule(bound)):
-        return
+def _check_rates(learners: Sweep, rule: LinearRule, protocol: Protocol) -> None:
+    """Refuse rates at which a linear rule's errors would grow."""
     salience = np.broadcast_to(rule.salience, (learners.size, len(protocol.units)))
     if rule.cues_compete:
         loads = salience @ protocol.activity.T**2

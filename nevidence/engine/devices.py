@@ -1,5 +1,6 @@
 """How work reaches the hardware: cores, devices and memory."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -18,6 +19,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CPU_CHUNK_BYTES = 32 << 20
+THREAD_SETTINGS: tuple[Any, ...] = (  # What `with jax.NAME(...)` sets for one thread alone.
+    *(jax.enable_x64, jax.default_device, jax.default_matmul_precision, jax.default_prng_impl),
+    *(jax.numpy_rank_promotion, jax.numpy_dtype_promotion, jax.threefry_partitionable),
+    *(jax.check_tracer_leaks, jax.log_compiles, jax.explain_cache_misses, jax.enable_checks),
+)
 
 
 def devices() -> list[Any]:
@@ -30,6 +36,21 @@ def devices() -> list[Any]:
 
 def on_cpu() -> bool:
     return devices()[0].platform == "cpu"
+
+
+def host() -> Any:
+    """The CPU or, where `JAX_PLATFORMS` leaves it out, the default device."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return devices()[0]
+
+
+@contextlib.contextmanager
+def on_host(is_narrow: bool = True) -> Iterator[None]:
+    """Keep work off a GPU if it has too few lanes: each of its steps would wait for a launch."""
+    with jax.default_device(host()) if is_narrow and not on_cpu() else contextlib.nullcontext():
+        yield
 
 
 def cores() -> int:
@@ -70,14 +91,18 @@ def in_parallel(
     """Map in order over a few threads, with the caller's JAX settings and few results held."""
     keep_room()
     threads = threads or workers()
-    if threads == 1 or threading.current_thread().name.startswith("nevidence"):
+    config: Any = jax.config
+    is_debugging = config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs
+    if threads == 1 or is_debugging or threading.current_thread().name.startswith("nevidence"):
         yield from map(function, tasks)
         return
-    x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
-    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+    settings = [(manager, manager.value) for manager in THREAD_SETTINGS]
 
     def call(task: T) -> R:
-        with jax.enable_x64(x64), jax.default_device(device):
+        with contextlib.ExitStack() as stack:
+            for manager, value in settings:
+                if manager.value != value:
+                    stack.enter_context(manager(value))
             return function(task)
 
     pending: deque[Future[R]] = deque()

@@ -36,12 +36,7 @@ def run_ensemble(
     """Run all seeds of every part, for an estimate of the shape (setting, measure, item)."""
     stops = _stops(encoding, schedule)
     settings, queries = shape[0], shape[1] * shape[2]
-    kept = settings * queries * (GROUPS + 2 * len(stops) + schedule.per_seed * schedule.seeds)
-    if kept > MAX_RESULT_VALUES:
-        raise InputError(
-            f"The result would hold {kept:,} values, over the limit of {MAX_RESULT_VALUES:,}. "
-            "Ask for fewer settings or curve points, or fewer seeds with per_seed."
-        )
+    check_size(settings * queries * (GROUPS + 2 * len(stops) + schedule.per_seed * schedule.seeds))
     line = timeline(encoding, schedule.order, schedule.epochs, devices.on_cpu())
     parts, mesh = list(parts), tuple(devices.devices())
     size = _chunk_size(parts, line, len(stops) * queries, schedule.seeds)
@@ -65,6 +60,14 @@ def run_ensemble(
             for chunk in chunks:
                 totals.add(part.settings, *chunk)
         return totals.estimate(shape, stops)
+
+
+def check_size(values: int) -> None:
+    if values > MAX_RESULT_VALUES:
+        raise InputError(
+            f"The result would hold {values:,} values, over the limit of {MAX_RESULT_VALUES:,}. "
+            "Ask for fewer settings or curve points, or fewer seeds with per_seed."
+        )
 
 
 def _stops(encoding: Encoding, schedule: Schedule) -> Any:

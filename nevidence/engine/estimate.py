@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from nevidence.engine.ordering import ORDERS, Order
-from nevidence.errors import InputError, NevidenceError, flag, listing, whole_number
+from nevidence.errors import InputError, LearningError, NevidenceError, flag, listing, whole_number
 
 Z_95 = 1.96
 GROUPS = 32
@@ -72,3 +72,19 @@ def jackknife(leave_out: Float[np.ndarray, "group *value"]) -> Float[np.ndarray,
     if groups < 2:  # No group: the value is exact. One: its error is unknown.
         return np.full(leave_out.shape[1:], np.nan if groups else 0.0)
     return np.sqrt((groups - 1) * (leave_out - leave_out[0]).var(0))
+
+
+def is_flat(found: Estimate) -> Bool[np.ndarray, " setting"]:
+    """Whether the highest and the lowest score are as close as chance alone would leave them."""
+    scores, each = found.mean[:, 0], np.arange(len(found.mean))
+    high, low = scores.argmax(1), scores.argmin(1)
+    with np.errstate(invalid="ignore"):
+        noise = jackknife(found.leave_out[:, each, 0, high] - found.leave_out[:, each, 0, low])
+        return np.ptp(scores, axis=1) < (np.sqrt(2 * np.log(scores.shape[1])) + 2.5) * noise
+
+
+def only_noise() -> LearningError:
+    return LearningError(
+        "All scores are equal up to Monte Carlo error, so min-max scaling would stretch noise. "
+        "Raise seeds, or choose a read-out with a fixed scale, such as LuceChoice."
+    )

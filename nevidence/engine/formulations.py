@@ -24,6 +24,7 @@ from nevidence.engine.sweep import Sweep
 from nevidence.engine.triangular import TriangularKernel, padded_members
 from nevidence.errors import InputError
 from nevidence.learners.base import bound, start_key
+from nevidence.learners.stability import ceiling, unless_diverged
 from nevidence.loops import bucket, get, one_kernel, pad, put, pytree, static
 from nevidence.parameters import float_type
 from nevidence.representations.encoding import Encoding, Indices
@@ -108,6 +109,7 @@ class Stepwise(Formulation):
     outcomes: Float[Array, "event outcome"]
     contexts: Float[Array, "context cue"]
     queries: Queries
+    steps: Float[Array, ""]
     names: tuple[tuple[str, ...], ...] = static()  # Empty unless the learner has a use for them.
 
     def each(self, function: Callable[..., Any], *batched: Any) -> Any:
@@ -136,12 +138,13 @@ class Stepwise(Formulation):
 
     def read(self, state: Any) -> Float[Array, "query setting"]:
         def predict(learner: Any, state: Any) -> Float[Array, "context outcome"]:
-            return jax.vmap(lambda cues: learner.predict(state, cues))(self.contexts)
+            found = jax.vmap(lambda cues: learner.predict(state, cues))(self.contexts)
+            return unless_diverged(found, ceiling(learner, self.cues, self.outcomes, self.steps))
 
         return self.queries(jnp.moveaxis(self.each(predict, state), 0, -1))
 
 
-def stepwise(encoding: Encoding, learners: Sweep, supports: bool) -> Iterator[Part]:
+def stepwise(encoding: Encoding, learners: Sweep, supports: bool, epochs: int) -> Iterator[Part]:
     sizes = len(encoding.cues), len(encoding.outcomes)
     contexts, terms = prediction_terms(encoding, supports)
     check_cells(encoding, len(encoding.event_cues) * sum(sizes))
@@ -151,6 +154,7 @@ def stepwise(encoding: Encoding, learners: Sweep, supports: bool) -> Iterator[Pa
         dense(encoding.event_outcomes, sizes[1]),
         dense(contexts, sizes[0]),
         as_queries(terms, sizes[1]),
+        np.asarray(encoding.num_events * epochs, float_type()),
         ((), ()) if ready is one else encoding.names,
     )
     state = jax.eval_shape(lambda: ready.init(*sizes))

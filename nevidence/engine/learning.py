@@ -12,10 +12,12 @@ import xarray as xr
 
 from nevidence.engine.checkpoint import Checkpoint, digest
 from nevidence.engine.devices import in_parallel, workers
+from nevidence.engine.precision import precision
 from nevidence.engine.runs import device_for, predict, run_all
+from nevidence.engine.settling import course
 from nevidence.engine.sweep import Sweep, grid
 from nevidence.errors import InputError, LearningError, whole_number
-from nevidence.learners.structure import IterativeLearner, StructureLearner
+from nevidence.learners.structure import ChainLearner, IterativeLearner, StructureLearner
 from nevidence.progress_bar import progress
 from nevidence.tasks.tables import PathLike
 
@@ -45,6 +47,7 @@ class Learned:
     learners: Sweep = field(repr=False)
     axes: dict[str, np.ndarray] = field(repr=False)
     trace: dict[str, xr.DataArray] = field(repr=False)
+    lengths: dict[str, xr.DataArray] = field(repr=False)
 
     def __len__(self) -> int:
         return self.learners.size * len(self.axes["seed"])
@@ -59,12 +62,16 @@ class Learned:
 
     @functools.cached_property
     def results(self) -> xr.Dataset:
-        """Each score over the swept parameters and `seed`, and the objective over `sweep` too."""
+        """Each score over the swept parameters and `seed`, and the objective over `sweep` too.
+
+        A sampler also has its number of `sweeps`, and whether it had `settled`. One that ended
+        before the others keeps its last objective.
+        """
         with device_for(self.learners.layout.kind):
             rows = [one.scores(state, self.encoded, self.data) for one, state in self]
         scores = {name: _labelled([row[name] for row in rows], self.axes) for name in rows[0]}
         about = {"task": self.data.name, "learner": self.learners.describe(0, self.axes)}
-        return xr.Dataset(scores | self.trace, self.axes, about)
+        return xr.Dataset(scores | self.lengths | self.trace, self.axes, about)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """What was learned. With several runs, the first columns say which a row belongs to."""
@@ -123,25 +130,42 @@ def learn(
     seeds = whole_number("seeds", seeds, 1, max(1, MAX_RUNS // learners.size))
     seed = whole_number("seed", seed, 0, 2**32 - 1)
     learners.check_ranges()
-    sweeps = int(learner.sweeps) if isinstance(learner, IterativeLearner) else 0
-    stops = np.unique(np.arange(1, points + 1) * sweeps // points)
-    stops, axes, encoded = stops[stops > 0], axes | {"seed": np.arange(seeds)}, learner.encode(data)
-    about = jax.tree.structure((learner, encoded)), jax.__version__, workers(), seeds, seed
-    name = functools.partial(digest, about, (learner, encoded, stops))
-    saved = Checkpoint(checkpoint, name, checkpoint_seconds)
-    with device_for(type(learner)):
-        states, values = run_all(learners, encoded, seeds, seed, stops, saved)
+    plan, axes, encoded = (
+        course(learner, points),
+        axes | {"seed": np.arange(seeds)},
+        learner.encode(data),
+    )
+    with device_for(type(learner)), precision(learners, None, learner.updates(data)):
+        about = jax.tree.structure((learner, encoded)), workers(), seeds, seed
+        name = functools.partial(digest, about, (learner, encoded, plan.stops))
+        saved = Checkpoint(checkpoint, name, checkpoint_seconds)
+        states, values = run_all(learners, encoded, seeds, seed, plan, saved)
     saved.remove()
-    trace = {}
+    states = jax.tree.map(
+        lambda x: x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False), states
+    )
+    trace, lengths, (last, settled) = {}, {}, plan.ends(values)
     if isinstance(learner, IterativeLearner):
-        trace[learner.objective_name] = _labelled(values, axes | {"sweep": stops})
-    learned = Learned(data, encoded, states, learners, axes, trace)
+        shown = plan.shown[plan.shown <= plan.stops[last.max()]]
+        places = np.minimum(np.searchsorted(plan.stops, shown), last[:, None])
+        held = np.take_along_axis(values, places, 1)
+        trace[learner.objective_name] = _labelled(held, axes | {"sweep": shown})
+    if isinstance(learner, ChainLearner):
+        lengths = {"sweeps": _labelled(plan.stops[last], axes), "settled": _labelled(settled, axes)}
+    learned = Learned(data, encoded, states, learners, axes, trace, lengths)
     for one, state in learned:
         if (larger := learner.enlarged(state)) is not None:
             saving: Any = {"checkpoint": checkpoint, "checkpoint_seconds": checkpoint_seconds}
             return learn(data, larger, seeds=seeds, seed=seed, points=points, **saving)
         if failure := one.failure(state, data):
             raise LearningError(f"{grid(one)[0].describe(0)}: {failure}.")
+    if isinstance(learner, ChainLearner) and learner.sweeps is None and not settled.all():
+        setting, index = divmod(int(settled.argmin()), seeds)
+        raise LearningError(
+            f"{learners.describe(setting)} has not settled at seed {index}: its "
+            f"{learner.objective_name} still drifts after {plan.stops[-1]:,} sweeps. Give a number "
+            "of sweeps to get its sample after those, marked as unsettled if it is."
+        )
     return learned
 
 

@@ -160,7 +160,7 @@ class RowPass(LinearPass):
     """Any linear rule as loops over rows, with a block on each CPU core."""
 
     def lay_out(self, rows: int, outcomes: int) -> None:
-        self.device, self.threads = jax.devices("cpu")[0], devices.cores()
+        self.device, self.threads = devices.host(), devices.cores()
         cached = CACHE_BYTES // (self.dtype.itemsize * rows)
         most = max(1, min(4, cached // 128)) * 128 * self.threads
         even = -(-len(self.columns) // (self.threads * -(-len(self.columns) // most)))

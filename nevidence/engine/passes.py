@@ -42,12 +42,18 @@ class Pass(abc.ABC):
         backwards: Whether the events come last to first.
         threads: How many blocks advance at once.
         piece_size: The most events between two chances to show progress or to save.
+        is_additive: Whether the learner's last predictions are sums of the weights.
     """
 
     blocks: Sequence[tuple[Any, Any]]
     backwards: bool = False
     threads: int = 1
+    is_additive: bool = True
     piece_size: int = SEGMENT_EVENTS
+
+    def code(self) -> str:
+        """What the pass runs of the learner's own code, as text."""
+        return ""
 
     @abc.abstractmethod
     def start(self, block: int) -> Any:
@@ -76,6 +82,7 @@ def run_pass(
     )
     times = np.cumsum([0] + [piece.stop - piece.start for piece in todo])
     unsaved: list[int] = []
+    checkpoint.code = plan.code
 
     size = 8 * sum(events.room) * len(events.lengths)
 

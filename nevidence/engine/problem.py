@@ -1,9 +1,12 @@
 """A learner, events and starting weights, checked and lined up by name."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import equinox as eqx
+import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -11,17 +14,16 @@ import xarray as xr
 from nevidence.engine.checkpoint import digest
 from nevidence.engine.linear_pass import Vectors
 from nevidence.engine.passes import Matrix
-from nevidence.engine.stability import STABLE, diverges
+from nevidence.engine.precision import precision
 from nevidence.engine.sweep import grid
-from nevidence.errors import InputError, LearningError, listing
+from nevidence.errors import InputError, listing
 from nevidence.learners.base import LinearRule, OnlineLearner, bound, linear_rule
+from nevidence.learners.stability import RUNAWAY, STABLE, ceiling, diverges, ran_away
 from nevidence.parameters import float_type
 from nevidence.tasks.event_files import read_events
 from nevidence.tasks.events import Events, assemble
 from nevidence.tasks.text import Text
-from nevidence.tasks.weights import as_weights, read_vectors
-
-RUNAWAY = 10  # Weights this many times their targets, at an unsafe rate, have diverged.
+from nevidence.tasks.weights import as_weights, check_additive, read_vectors
 
 
 def as_events(source: Any) -> Events:
@@ -70,6 +72,7 @@ class Problem:
                 f"{self.events.name} has no {missing}: that column is missing or empty."
             )
         start = None if weights is None else as_weights(weights)
+        check_additive(start, "Training cannot go on from them")
         self.history = {} if start is None else start.attrs
         self.initial: Matrix | None = (
             None if start is None else start.values.astype(self.dtype, copy=False)
@@ -91,15 +94,32 @@ class Problem:
                 )
             )
             self.events = renamed(self.events, *names)  # type: ignore[call-arg]
-        self.learner = bound(sweep.at(0), self.cues, self.outcomes)
+        self.sweep, self.learner = sweep, bound(sweep.at(0), self.cues, self.outcomes)
         self.shape = len(self.outcomes), len(self.cues)
+
+    @contextlib.contextmanager
+    def precise(self, epochs: int) -> Iterator[None]:
+        """Where float32 would be too coarse, work in float64. Results keep their `dtype`."""
+        largest = 1 if self.vectors.outcomes is None else abs(self.vectors.outcomes).max(initial=1)
+        rule, cues = self.declared_rule, self.vectors.cues
+        if rule and cues is not None:
+            rule = rule._replace(salience=rule.salience * np.mean(cues**2))
+        with precision(self.sweep, rule, len(self.events) * epochs, largest):
+            if float_type() != self.dtype:
+                del self.declared_rule
+                vars(self).pop("rule", None)
+                arrays = self.initial, self.vectors
+                self.initial, self.vectors = jax.tree.map(lambda x: x.astype(float), arrays)
+            yield
 
     @functools.cached_property
     def declared_rule(self) -> LinearRule | None:
         if not (rule := linear_rule(self.learner)):
             return None
         sizes = self.shape[0], self.shape[0], self.shape[1], self.shape[0]
-        fields = (np.full(size, each, self.dtype) for size, each in zip(sizes, rule, strict=False))
+        fields = (
+            np.full(size, each, float_type()) for size, each in zip(sizes, rule, strict=False)
+        )
         return LinearRule(*fields, rule.cues_compete)  # type: ignore[call-arg,arg-type]
 
     @functools.cached_property
@@ -153,15 +173,28 @@ class Problem:
         if self._gains[2] > 0:
             raise diverges(self.description, self._gains[0])
 
-    def check_after(self, values: np.ndarray) -> None:
+    def check_after(self, values: np.ndarray, epochs: int = 1) -> None:
         """A rate that is unsafe only for rare, long events stands unless the weights ran away."""
         size, (load, rate, _) = max(values.max(initial=0), -values.min(initial=0)), self._gains
-        if self.declared_rule and rate * load > STABLE:
-            scales = self.declared_rule.target, self.vectors.outcomes, self.initial
-            if not size <= RUNAWAY * max(max(s.max(), -s.min()) for s in scales if s is not None):
+        rule, before = self.declared_rule, 0 if self.initial is None else abs(self.initial).max()
+        if rule and rate * load > STABLE:
+            scales = (each for each in (rule.target, self.vectors.outcomes) if each is not None)
+            if not size <= RUNAWAY * max(before, *(abs(each).max() for each in scales)):
                 raise diverges(self.description, load)
-        if not np.isfinite(size):
-            raise LearningError(f"{self.description} diverges: its weights are not finite.")
+        is_small = rule or size <= RUNAWAY * max(1, before)
+        if not (np.isfinite(size) and (is_small or size <= self._ceiling(epochs))):
+            raise ran_away(self.description)
+
+    def _ceiling(self, epochs: int) -> float:
+        lists = max((each.cues for each in self.events.segments()), key=lambda x: x.sizes.max())
+        cues = lists.matrix(len(self.events.cues))[[lists.sizes.argmax()]].toarray()
+        cues = cues if self.vectors.cues is None else cues @ self.vectors.cues
+        outcomes = (
+            np.ones((1, self.shape[0])) if self.vectors.outcomes is None else self.vectors.outcomes
+        )
+        return float(
+            eqx.filter_jit(ceiling)(self.learner, cues, outcomes, 1.0 * len(self.events) * epochs)
+        )
 
 
 def _side(side: str, names: list[str], table: Any, old: list[str] | None) -> tuple[list[str], Any]:

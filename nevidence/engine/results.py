@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Float, Int
 
-from nevidence.engine.estimate import Estimate, Schedule, jackknife
+from nevidence.engine.estimate import Estimate, Schedule
 from nevidence.engine.sweep import Sweep
 from nevidence.errors import NevidenceError
 from nevidence.representations.encoding import Encoding
@@ -25,8 +25,15 @@ class Outcome:
     settings: Int[np.ndarray, " case"]
     readouts: Sweep
     prediction: Float[np.ndarray, "case item"]
-    leave_out: Float[np.ndarray, "group case item"]
+    prediction_se: Float[np.ndarray, "case item"]
     failures: dict[int, NevidenceError]
+
+    @functools.cached_property
+    def leave_out(self) -> Float[np.ndarray, "group case item"]:
+        """The predictions without each group of seeds."""
+        measures = self.estimate.leave_out[:, self.settings]
+        with np.errstate(all="ignore"):
+            return np.asarray(self.readouts.stacked(trailing_axes=1).of_measures(measures))
 
     @functools.cached_property
     def variables(self) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
@@ -44,7 +51,7 @@ class Outcome:
             by_setting["support"] = ("label", "item"), found.mean[:, 1:]
         return {
             "prediction": (("item",), self.prediction),
-            "prediction_se": (("item",), jackknife(self.leave_out)),
+            "prediction_se": (("item",), self.prediction_se),
             **{k: (dims, v[self.settings]) for k, (dims, v) in by_setting.items() if v is not None},
         }
 

@@ -14,9 +14,10 @@ from jaxtyping import Array, Float, Int, UInt32
 from nevidence.engine import devices
 from nevidence.engine.checkpoint import Checkpoint, restored
 from nevidence.engine.ordering import seed_keys
+from nevidence.engine.settling import Course
 from nevidence.engine.sweep import Sweep
 from nevidence.errors import InputError, LearningError
-from nevidence.learners.structure import IterativeLearner
+from nevidence.learners.structure import ChainLearner, IterativeLearner
 from nevidence.loops import pytree
 from nevidence.progress_bar import progress
 
@@ -46,9 +47,7 @@ class Runs:
 
 def device_for(kind: Any) -> contextlib.AbstractContextManager[Any]:
     """Scalar loops are far slower on a GPU than on one core."""
-    if kind.takes_turns and not devices.on_cpu():
-        return jax.default_device(jax.local_devices(backend="cpu")[0])
-    return contextlib.nullcontext()
+    return devices.on_host(kind.takes_turns)
 
 
 def run_all(
@@ -56,10 +55,10 @@ def run_all(
     encoded: Any,
     seeds: int,
     seed: int,
-    stops: Int[np.ndarray, " point"],
+    course: Course,
     saved: Checkpoint,
 ) -> tuple[Any, Float[np.ndarray, "run point"]]:
-    """Each run's last state, and its objective after each number of sweeps in `stops`.
+    """Each run's last state, and its objective at each stop of the course: NaN past its end.
 
     Runs are in order of setting, and then of seed.
     """
@@ -72,9 +71,11 @@ def run_all(
         return Runs(some, index.astype(np.uint32), np.uint32(seed))  # type: ignore[arg-type]
 
     batches, lanes = [*map(batch, range(0, total, size))], devices.workers()
-    spans: list[Any] = [*itertools.pairwise([0, *map(int, stops)])] if len(stops) else [None]
+    spans: list[Any] = [*itertools.pairwise([0, *map(int, course.stops)])] or [None]
     states: list[Any] = [None] * len(batches)
-    trace = np.zeros((len(batches), size, len(stops)))
+    trace = np.full((len(batches), size, len(course.stops)), np.nan)
+    lasts = np.full((len(batches), size), len(spans) - 1)
+    checks = {int(window[-1]) for window in course.windows}
 
     def step(task: tuple[int, int]) -> None:
         index, point = task
@@ -82,30 +83,47 @@ def run_all(
         if point == 0:
             state = _start(runs, encoded)
         if span := spans[point]:
-            state, trace[index, :, point] = _advance(runs, state, encoded, *span)
-            for run in np.flatnonzero(~np.isfinite(trace[index, :, point])):
+            goes = point <= lasts[index]
+            stops = np.where(goes, span[1], span[0]).astype(np.int32)
+            state, values = _advance(runs, state, encoded, np.int32(span[0]), stops)
+            trace[index, goes, point] = np.asarray(values)[goes]
+            for run in np.flatnonzero(~np.isfinite(values)):
                 raise LearningError(
                     f"{runs.learners.describe(run)} diverges at seed {runs.seeds[run]}: its "
                     f"{learners.layout.kind.objective_name} is not finite after {span[1]:,} sweeps."
                 )
-        states[index] = jax.device_get(state) if point == len(spans) - 1 else state
+        if point in checks:
+            lasts[index] = course.ends(trace[index])[0]
+        states[index] = jax.device_get(state) if point == lasts[index].max() else state
+
+    def code() -> str:
+        runs, times = batches[0], (np.int32(0), np.zeros(size, np.int32))
+        programs = [_start.lower(runs, encoded)]
+        if spans[0]:
+            programs.append(_advance.lower(runs, _start.eval_shape(runs, encoded), encoded, *times))
+        return "".join(each.as_text() for each in programs)
 
     rounds = [
         [(index, point) for index in range(first, min(first + lanes, len(batches)))]
         for first in range(0, len(batches), lanes)
         for point in range(len(spans))
     ]
-    done = 0
+    done, saved.code = 0, code
     if found := saved.load("runs"):
         done, trace[:] = int(found["done"]), found["trace"]
+        lasts[:] = found["lasts"]
         begun = 1 + rounds[done - 1][-1][0]
         states[:begun] = restored([_start.eval_shape(batches[0], encoded)] * begun, found)
-    for count, tasks in enumerate(
-        progress(rounds[done:], len(rounds) - done, "Learning"), done + 1
-    ):
+    usual = np.searchsorted(course.stops, learners.at(0).length) if spans[0] else 0
+    wanted = (
+        (count, tasks)
+        for count, each in enumerate(rounds[done:], done + 1)
+        if (tasks := [(index, point) for index, point in each if point <= lasts[index].max()])
+    )
+    for count, tasks in progress(wanted, sum(r[0][1] <= usual for r in rounds[done:]), "Learning"):
         list(devices.in_parallel(step, tasks, None if len(tasks) > 1 else 1))
         if saved.is_due():
-            saved.save("runs", states, done=count, trace=trace)
+            saved.save("runs", states, done=count, trace=trace, lasts=lasts)
     together = jax.tree.map(lambda *parts: np.concatenate(parts)[:total], *states)
     return together, trace.reshape(len(batches) * size, -1)[:total]
 
@@ -131,12 +149,15 @@ def _start(runs: Runs, encoded: Any) -> Any:
 
 
 @functools.partial(jax.jit, donate_argnums=1)
-def _advance(runs: Runs, states: Any, encoded: Any, start: Array, stop: Array) -> tuple[Any, Array]:
-    def advance(learner: IterativeLearner, key: Array, state: Any) -> tuple[Any, Array]:
+def _advance(
+    runs: Runs, states: Any, encoded: Any, start: Array, stops: Int[Array, " run"]
+) -> tuple[Any, Array]:
+    def advance(learner: IterativeLearner, key: Array, state: Any, own: Array) -> tuple[Any, Array]:
+        stop = own if isinstance(learner, ChainLearner) else stops[0]  # Only chains end apart.
         state = learner.advance(state, encoded, key, start, stop)
         return state, learner.objective(state, encoded)
 
-    return runs.each(advance, states)
+    return runs.each(advance, states, stops)
 
 
 @jax.jit

@@ -1,26 +1,27 @@
 """The engine's front door: a design, a representation, a learner and a read-out."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from jaxtyping import Float
 
 from nevidence.engine.batch import run_batch
-from nevidence.engine.ensemble import run_ensemble
-from nevidence.engine.estimate import Estimate, Schedule
+from nevidence.engine.devices import on_host
+from nevidence.engine.ensemble import check_size, run_ensemble
+from nevidence.engine.estimate import Estimate, Schedule, is_flat, jackknife, only_noise
 from nevidence.engine.formulations import linear, stepwise
 from nevidence.engine.ordering import Order
+from nevidence.engine.precision import precision
 from nevidence.engine.results import Outcome, to_dataset
-from nevidence.engine.stability import STABLE, diverges
 from nevidence.engine.sweep import Sweep, grid
 from nevidence.errors import InputError, LearningError, NevidenceError
 from nevidence.learners.base import BatchLearner, Learner, LinearRule, OnlineLearner, linear_rule
-from nevidence.parameters import bind
+from nevidence.learners.stability import STABLE, diverges, ran_away
+from nevidence.parameters import bind, float_type
 from nevidence.readouts import LuceChoice, MinMax, Readout, Threshold
 from nevidence.representations.base import Representation
 from nevidence.representations.encoding import Encoding, encode
 from nevidence.tasks.design import Design
+
+VALUES_AT_ONCE = 1 << 16
 
 
 def simulate(
@@ -67,6 +68,8 @@ def simulate(
     encoding = encode(design, representation)
     readout = choose_readout(encoding, learner, readout)
     (learners, learner_axes), (readouts, readout_axes) = grid(learner), grid(readout)
+    kept = 4 + 2 * schedule.curve + schedule.per_seed * schedule.seeds
+    check_size(learners.size * readouts.size * len(design.items) * kept)
     _raise_first(refusals(encoding, learners))
     found = estimate(encoding, learners, schedule, readout.reads_support)
     _raise_first(found.failures)
@@ -119,43 +122,52 @@ def refusals(encoding: Encoding, learners: Sweep) -> dict[int, NevidenceError]:
 def estimate(encoding: Encoding, learners: Sweep, schedule: Schedule, supports: bool) -> Estimate:
     """Measure every item at every setting. A setting that fails does not disturb the others."""
     if issubclass(learners.layout.kind, BatchLearner):
-        found = run_batch(encoding, learners, schedule)
+        with on_host(learners.layout.kind.samples):
+            found = run_batch(encoding, learners, schedule)
     else:
-        if (rule := _rule(encoding, learners)) and rule.is_delta_rule:
-            parts = linear(encoding, rule.rate[:, 0] * rule.salience[:, 0], supports, schedule)
-        else:
-            parts = stepwise(encoding, learners, supports)
-        shape = learners.size, 3 if supports else 1, len(encoding.trials)
-        found = run_ensemble(encoding, parts, shape, schedule)
+        rule, shape = (
+            _rule(encoding, learners),
+            (learners.size, 1 + 2 * supports, len(encoding.trials)),
+        )
+        with precision(learners, rule, encoding.num_events * schedule.epochs):
+            if rule and rule.is_delta_rule:
+                rates = (rule.rate[:, 0] * rule.salience[:, 0]).astype(float_type())
+                parts = linear(encoding, rates, supports, schedule)
+            else:
+                parts = stepwise(encoding, learners, supports, schedule.epochs)
+            found = run_ensemble(encoding, parts, shape, schedule)
         one_order = schedule.order == "given" and len(encoding.design.variants) == 1
         if one_order and not learners.at(0).starts_at_random:
             _mark_exact(found)
     finite = np.isfinite(found.mean) & (np.isfinite(found.se) | (schedule.seeds == 1))
+    if found.curve is not None:
+        finite &= np.isfinite(found.curve).all(1, keepdims=True)
     for setting in np.flatnonzero(~finite.all((1, 2))):
-        message = f"{learners.describe(setting)} diverges: its predictions are not finite."
-        found.failures.setdefault(int(setting), LearningError(message))
+        found.failures.setdefault(int(setting), ran_away(learners.describe(setting)))
     return found
 
 
 def read_out(found: Estimate, settings: np.ndarray, readouts: Sweep) -> Outcome:
     """Apply each read-out to the measures at the learner's setting of the same place."""
-    readout = readouts.stacked(trailing_axes=1)
-
-    def apply(measures: Float[np.ndarray, "*batch measure item"]) -> Any:
-        if readout.reads_support:
-            return np.asarray(readout(measures[..., 1, :], measures[..., 2, :]))
-        return np.asarray(readout(measures[..., 0, :]))
-
-    with np.errstate(all="ignore"):
-        prediction, leave_out = apply(found.mean[settings]), apply(found.leave_out[:, settings])
+    step, kind = max(1, VALUES_AT_ONCE // found.mean[0].size), readouts.layout.kind
+    prediction, se = np.zeros((2, len(settings), found.mean.shape[2]))
+    for part in (slice(first, first + step) for first in range(0, len(settings), step)):
+        some = Sweep(readouts.layout, readouts.values[part]).stacked(trailing_axes=1)
+        with np.errstate(all="ignore"):
+            prediction[part] = some.of_measures(found.mean[settings[part]])
+            se[part] = jackknife(np.asarray(some.of_measures(found.leave_out[:, settings[part]])))
     failures: dict[int, NevidenceError] = {
-        int(i): LearningError(f"{readouts.describe(i)} is undefined: {readout.why_undefined}.")
+        int(i): LearningError(f"{readouts.describe(i)} is undefined: {kind.why_undefined}.")
         for i in np.flatnonzero(~np.isfinite(prediction).all(1))
     }
+    if kind.stretches:
+        failures = {
+            int(i): only_noise() for i in np.flatnonzero(is_flat(found)[settings])
+        } | failures
     failures |= {i: InputError(text) for i, text in readouts.out_of_range().items()}
     if found.failures:
         failures |= {i: found.failures[s] for i, s in enumerate(settings) if s in found.failures}
-    return Outcome(found, settings, readouts, prediction, leave_out, failures)
+    return Outcome(found, settings, readouts, prediction, se, failures)
 
 
 def _rule(encoding: Encoding, learners: Sweep) -> LinearRule | None:

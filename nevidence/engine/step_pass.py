@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from nevidence.engine.checkpoint import digest
 from nevidence.engine.linear_pass import Vectors
 from nevidence.engine.ordering import seed_keys
 from nevidence.engine.passes import Matrix, Pass
@@ -18,6 +19,7 @@ from nevidence.loops import bucket, pad
 from nevidence.tasks.events import SEGMENT_EVENTS, Events, Segment
 
 CELLS_A_PIECE = 4_000_000_000
+COMPOUNDS = 16
 
 
 class StepPass(Pass):
@@ -56,6 +58,13 @@ class StepPass(Pass):
         most = min(SEGMENT_EVENTS, max(events.lengths), CELLS_A_PIECE // (shape[0] * shape[1]))
         self.piece_size = bucket(max(most, 1))
 
+    def code(self) -> str:
+        def both(state: Any, cues: Array, outcomes: Array) -> Any:
+            return self.learner.step(state, cues, outcomes), self.learner.predict(state, cues)
+
+        state, event = self.start(0), map(jnp.zeros, self.shape[::-1])
+        return digest(jax.jit(both).lower(state, *event).as_text(), state)
+
     def start(self, block: int) -> Any:
         if self.initial is not None:
             return pad(self.initial, *self.shape).T
@@ -83,7 +92,20 @@ class StepPass(Pass):
         return state
 
     def finish(self, block: int, state: Any) -> Matrix:
-        return np.asarray(_alone(self.learner, state, self.shape[1], np.arange(self.shape[1]))).T
+        size = self.shape[1]
+        weights = np.asarray(_alone(self.learner, state, size, np.arange(size)))
+        random, compounds = np.random.default_rng(0), np.zeros((COMPOUNDS, size), weights.dtype)
+        for count, row in enumerate(compounds):
+            row[random.permutation(size)[: 2 + count % 4]] = 1
+        found, sums = np.asarray(_predict(self.learner, state, compounds)), compounds @ weights
+        with np.errstate(invalid="ignore"):
+            self.is_additive = bool(abs(found - sums).max() <= 1e-4 * abs(weights).max())
+        return weights.T
+
+
+@eqx.filter_jit
+def _predict(learner: OnlineLearner, state: Any, cues: Any) -> Float[Array, "event outcome"]:
+    return jax.vmap(lambda each: learner.predict(state, each))(cues)
 
 
 @eqx.filter_jit

@@ -18,6 +18,7 @@ from nevidence.engine.ordering import seed_keys
 from nevidence.engine.protocol import Protocol, within_limit
 from nevidence.engine.sweep import Sweep
 from nevidence.learners.base import OnlineLearner, bound, start_key
+from nevidence.learners.stability import ceiling, unless_diverged
 from nevidence.loops import bucket
 from nevidence.parameters import named_fields
 from nevidence.progress_bar import progress
@@ -147,7 +148,10 @@ def _subject(
 
         start = own.start(len(protocol.units), num_outcomes, jax.random.fold_in(key, outcome))
         state, measured = jax.lax.scan(trial, start, types)
-        return Record(measured[0], measured[1][times], associations(state))
+        targets = jnp.ones((1, num_outcomes))
+        most = ceiling(own, protocol.activity, targets, len(types) * protocol.cues.shape[1])
+        found = measured[0], measured[1][times], associations(state)
+        return Record(*(unless_diverged(each, most) for each in found))
 
     num_outcomes = 2 if learner.predicts_probabilities else 1  # Absence needs a probability too.
     return jax.vmap(learn, out_axes=-1)(jnp.arange(len(protocol.stimuli)))

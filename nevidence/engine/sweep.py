@@ -1,9 +1,11 @@
 """Many settings of one model, as a table with a row of numbers for each."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Float, PyTree
@@ -78,8 +80,9 @@ class Sweep:
     def describe(self, setting: int | np.integer, swept: Container[str] = ()) -> str:
         """The model at one setting as text, less the parameters that are `swept`."""
         pairs = zip(self.layout.names, self.values[setting], strict=True)
-        shown = ", ".join(f"{name}={value:g}" for name, value in pairs if name not in swept)
-        return f"{self.layout.kind.__name__}({shown})"
+        shown = [f"{name}={value:g}" for name, value in pairs if name not in swept]
+        others = _other_settings(self.at(int(setting)), "")
+        return f"{self.layout.kind.__name__}({', '.join([*shown, *others])})"
 
     def out_of_range(self) -> dict[int, str]:
         """A message for each setting that has a value which its parameter does not allow."""
@@ -95,6 +98,19 @@ class Sweep:
     def check_ranges(self) -> None:
         if wrong := self.out_of_range():
             raise InputError(wrong[min(wrong)])
+
+
+def _other_settings(model: Any, prefix: str) -> Iterator[str]:
+    """All that is set in a model, and in those that it wraps, but for its parameters."""
+    for field in dataclasses.fields(model) if dataclasses.is_dataclass(model) else ():
+        value, name = getattr(model, field.name), prefix + field.name
+        if value is None or not field.repr:
+            continue
+        if isinstance(value, eqx.Module):
+            yield f"{name}={type(value).__name__}"
+            yield from _other_settings(value, f"{name}.")
+        elif field.metadata.get("static") or not any(parameters(value)):
+            yield f"{name}={getattr(value, '__name__', None) or repr(value)}"
 
 
 def stack(models: Sequence[PyTree]) -> Sweep:

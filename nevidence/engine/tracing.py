@@ -62,24 +62,25 @@ def trace(
             f"A trace of {shape[0] * shape[1]:,} values is over the limit of {MAX_RESULT_VALUES:,}."
         )
     problem.check_before()
-    plan: StepPass | _Logging
-    if problem.rule and problem.vectors.cues is None:
-        columns = np.arange(problem.shape[0]) if errors else np.unique(pairs[1])
-        plan = _Logging(ordered, problem, columns, pairs, np.zeros(shape, problem.dtype))
-    else:
-        check_memory(problem, copies=0)
-        plan = StepPass(
-            ordered,
-            problem.learner,
-            problem.shape,
-            problem.initial,
-            problem.vectors,
-            pairs,
-            seed=seed,
-        )
-    run_pass(plan, ordered, passes, None, Checkpoint(None, str, 0))
-    log = np.concatenate(plan.logs)
-    problem.check_after(np.append(log[:, 1:], np.sqrt(log[:, 0].max() / problem.shape[0])))
+    with problem.precise(epochs):
+        plan: StepPass | _Logging
+        if problem.rule and problem.vectors.cues is None:
+            columns = np.arange(problem.shape[0]) if errors else np.unique(pairs[1])
+            plan = _Logging(ordered, problem, columns, pairs, np.zeros(shape, problem.dtype))
+        else:
+            check_memory(problem, copies=0)
+            plan = StepPass(
+                ordered,
+                problem.learner,
+                problem.shape,
+                problem.initial,
+                problem.vectors,
+                pairs,
+                seed=seed,
+            )
+        run_pass(plan, ordered, passes, None, Checkpoint(None, str, 0))
+    log = np.concatenate(plan.logs, dtype=problem.dtype)
+    problem.check_after(np.append(log[:, 1:], np.sqrt(log[:, 0].max() / problem.shape[0])), epochs)
     variables: dict[str, Any] = {"weight": (("event", "pair"), log[:, 1:])} if pairs.size else {}
     variables |= {"squared_error": ("event", log[:, 0])} if errors else {}
     return xr.Dataset(

@@ -22,6 +22,7 @@ from nevidence.errors import InputError
 from nevidence.learners.base import OnlineLearner
 from nevidence.tasks.events import MAX_EVENTS, Events, reordered
 from nevidence.tasks.tables import PathLike
+from nevidence.tasks.weights import NOT_ADDITIVE
 
 MAX_SHUFFLED = 500_000_000
 
@@ -61,41 +62,37 @@ def train(
     """
     started, schedule = time.perf_counter(), Schedule(seeds, seed, order, epochs)
     problem = Problem(events, learner, weights, cue_vectors, outcome_vectors)
-    learner = problem.learner
     runs = 1 if order == "given" and not learner.starts_at_random else schedule.seeds
     check_memory(problem, copies=1 + (runs > 1))
     problem.check_before()
-    total, saves = np.zeros(problem.shape, problem.dtype), []
-    for run in range(runs):
-        ordered, passes = in_order(problem.events, schedule, run)
-        plan: Pass = (
-            linear_pass(ordered, problem.rule, problem.initial, problem.vectors)
-            if problem.rule
-            else StepPass(
-                ordered,
-                learner,
-                problem.shape,
-                problem.initial,
-                problem.vectors,
-                seed=schedule.seed,
-                run=run,
-            )
-        )
-        start = (schedule.seed, run) if learner.starts_at_random else None
-        marks = ordered.digest, passes, plan.blocks, start, jax.tree.structure(learner)
-        name = functools.partial(problem.fingerprint, *marks)
-        saves.append(Checkpoint(checkpoint, name, checkpoint_seconds))
-        result = np.empty_like(total) if run else total
-        run_pass(plan, ordered, passes, result, saves[-1])
-        if run:
-            total += result
+    total, saves, is_additive = np.zeros(problem.shape, problem.dtype), [], True
+    with problem.precise(schedule.epochs):
+        for run in range(runs):
+            ordered, passes = in_order(problem.events, schedule, run)
+            plan = _plan(problem, ordered, schedule.seed, run)
+            start = (schedule.seed, run) if learner.starts_at_random else None
+            marks = ordered.digest, passes, plan.blocks, start, jax.tree.structure(learner)
+            name = functools.partial(problem.fingerprint, *marks)
+            saves.append(Checkpoint(checkpoint, name, checkpoint_seconds))
+            result = np.empty_like(total) if run else total
+            run_pass(plan, ordered, passes, result, saves[-1])
+            is_additive &= plan.is_additive
+            if run:
+                total += result
     for each in saves:
         each.remove()
     if runs > 1:
         total /= runs
-    problem.check_after(total)
+    problem.check_after(total, schedule.epochs)
     about = _attributes(problem, schedule, runs, time.perf_counter() - started)
-    return problem.labelled(total).assign_attrs(about)
+    return problem.labelled(total).assign_attrs(about | ({} if is_additive else NOT_ADDITIVE))
+
+
+def _plan(problem: Problem, events: Events, seed: int, run: int) -> Pass:
+    if problem.rule:
+        return linear_pass(events, problem.rule, problem.initial, problem.vectors)
+    parts = problem.learner, problem.shape, problem.initial, problem.vectors
+    return StepPass(events, *parts, seed=seed, run=run)
 
 
 def check_memory(problem: Problem, copies: int) -> None:

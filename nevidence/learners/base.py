@@ -35,7 +35,12 @@ class Learner(eqx.Module):
 
 
 class OnlineLearner(Learner):
-    """Learns from one event at a time, so that order matters."""
+    """Learns from one event at a time, so that order matters.
+
+    One that `checks_divergence` turns its own state to NaN. The engine watches all others.
+    """
+
+    checks_divergence: ClassVar[bool] = False
 
     @abc.abstractmethod
     def init(self, num_cues: int, num_outcomes: int) -> Any:

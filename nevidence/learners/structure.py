@@ -58,6 +58,10 @@ class StructureLearner(Learner):
         """Why this run must not be used, if so: its chains fail their checks, for example."""
         return None
 
+    def updates(self, data: Any) -> int:
+        """How many small changes each of its weights adds up, which decides their precision."""
+        return 0
+
     def enlarged(self, state: Any) -> Self | None:
         """A learner with more room to start again with, if this run used up a capacity."""
         return None
@@ -76,7 +80,12 @@ class IterativeLearner(StructureLearner):
     sweeps: int = eqx.field(default=1000, static=True, kw_only=True)
 
     def __check_init__(self) -> None:
-        whole_number("sweeps", self.sweeps, 1, MAX_SWEEPS)
+        whole_number("sweeps", self.length, 1, MAX_SWEEPS)
+
+    @property
+    def length(self) -> int:
+        """The sweeps that every run makes."""
+        return whole_number("sweeps", self.sweeps, 1, MAX_SWEEPS)
 
     @abc.abstractmethod
     def init(self, encoded: Any, key: PRNGKeyArray) -> Any:
@@ -103,4 +112,30 @@ class IterativeLearner(StructureLearner):
         return jax.lax.fori_loop(start, stop, one, state)
 
     def learn(self, encoded: Any, key: PRNGKeyArray) -> Any:
-        return self.advance(self.start(encoded, key), encoded, key, 0, int(self.sweeps))
+        return self.advance(self.start(encoded, key), encoded, key, 0, self.length)
+
+
+class ChainLearner(IterativeLearner):
+    """A Markov chain, whose samples mean little while its objective still drifts.
+
+    Attributes:
+        sweeps: A number is obeyed. By default `nevidence.learn` makes `usual_sweeps`, and doubles
+            them until the chain has settled.
+    """
+
+    usual_sweeps: ClassVar[int] = 1000
+
+    sweeps: int | None = eqx.field(default=None, static=True, kw_only=True)  # type: ignore[assignment]
+
+    @property
+    def length(self) -> int:
+        return (
+            self.usual_sweeps
+            if self.sweeps is None
+            else whole_number("sweeps", self.sweeps, 1, MAX_SWEEPS)
+        )
+
+    @property
+    def annealing(self) -> int:
+        """The first sweeps, which are meant to drift."""
+        return 0

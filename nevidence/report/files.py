@@ -1,11 +1,8 @@
 """What a run has to show and to store, and the one way that it is written."""
 
-import contextlib
 import csv
 import io
-import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,19 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from filelock import FileLock
 
-from nevidence.errors import InputError
+from nevidence.report.folder import Writer, write_results
 from nevidence.tasks.tables import FORMULA_STARTS, PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
-RECORD = "run.json"
 MAX_PRINTED_ROWS = 60
-
-Writer = Callable[[Path], object]
 
 
 @dataclass
@@ -40,6 +33,7 @@ class Report:
         figures: Written as NAME.png and NAME.pdf.
         files: Other files by their full name: text, bytes, or a function that writes to a path.
         afterwards: Called once all are written, to remove what only a failed run would need.
+        inputs: The files that the run read, which saving must not lose.
     """
 
     shown: Sequence[str | pd.DataFrame] = ()
@@ -48,6 +42,7 @@ class Report:
     figures: dict[str, "Figure"] = field(default_factory=dict)
     files: dict[str, str | bytes | Writer] = field(default_factory=dict)
     afterwards: Callable[[], object] = lambda: None
+    inputs: frozenset[Path] = frozenset()
 
     def __str__(self) -> str:
         return "\n".join(part if isinstance(part, str) else as_text(part) for part in self.shown)
@@ -59,7 +54,10 @@ class Report:
         return [*named, *self.files]
 
     def save(self, folder: PathLike) -> list[str]:
-        """Write every file or, on any failure, none. Returns their names."""
+        """Write every file or, on any failure, none. Returns their names.
+
+        An earlier report's other files move to `superseded/`. No file of the user's is replaced.
+        """
         files: dict[str, str | bytes | Writer] = {}
         files |= {f"{name}.csv": table_csv(table) for name, table in self.tables.items()}
         files |= {f"{name}.nc": as_netcdf(data) for name, data in self.datasets.items()}
@@ -68,7 +66,7 @@ class Report:
 
             files |= {f"{name}.{kind}": render(figure, kind) for kind in ("png", "pdf")}
         files |= self.files
-        write_together(folder, files)
+        write_results(Path(folder).expanduser(), files, self.inputs)
         self.afterwards()
         return [*files]
 
@@ -93,32 +91,6 @@ def quantities(
     table = pd.DataFrame(filled, columns=["quantity", "value", "reference", "source"])
     table = table.astype({"reference": float})
     return table.assign(source=table["source"].where(table["reference"].notna(), ""))
-
-
-def write_together(
-    folder: PathLike, files: Mapping[str, str | bytes | Writer], lock: bool = True
-) -> None:
-    """Write files out of sight, and then move them into place, one process at a time.
-
-    The record of the run goes first and comes back last, so it never describes other results.
-    """
-    folder = Path(folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as hidden:
-            for name, content in files.items():
-                path = Path(hidden, name)
-                if callable(content):
-                    content(path)
-                else:
-                    path.write_bytes(content.encode() if isinstance(content, str) else content)
-            with FileLock(folder / ".lock") if lock else contextlib.nullcontext():
-                if RECORD in files:
-                    (folder / RECORD).unlink(missing_ok=True)
-                for name in sorted(files, key=lambda name: name == RECORD):
-                    os.replace(Path(hidden, name), folder / name)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
 
 
 def as_csv(columns: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
@@ -151,7 +123,10 @@ def as_netcdf(dataset: xr.Dataset) -> bytes:
         k: str(v) if isinstance(v, int) and v >= 2**31 else v for k, v in dataset.attrs.items()
     }
     stamped = dataset.assign_attrs(attributes, format_version=FORMAT_VERSION)
-    return bytes(stamped.to_netcdf(engine="scipy"))
+    names = {*stamped.variables, *stamped.dims}
+    stamped = stamped.rename({n: str(n).replace("/", "_") for n in names if "/" in str(n)})
+    is_plain = all(re.fullmatch(r"\w[\w. -]*", str(name), re.ASCII) for name in names)
+    return bytes(stamped.to_netcdf(engine="scipy" if is_plain else "h5netcdf"))
 
 
 def as_text(table: pd.DataFrame) -> str:

@@ -21,11 +21,17 @@ def fit_report(result: Any) -> Report:
         raise InputError(
             "fit_report takes a result of fit, sample, marginal_likelihood or recover."
         )
-    return makers[type(result).__name__](result)
+    priors = result.priors
+    if type(result).__name__ == "Recovery":
+        priors = {f"{name}: {k}": v for name, own in priors.items() for k, v in own.items()}
+    return _stating(priors, makers[type(result).__name__](result))
 
 
-def _results(values: Mapping[str, float]) -> pd.DataFrame:
-    return quantities(values)
+def _stating(priors: Mapping[str, str], report: Report) -> Report:
+    if priors:
+        table = pd.DataFrame(priors.items(), columns=["parameter", "prior"])
+        report.shown, report.tables["priors"] = [*report.shown, "", table], table
+    return report
 
 
 def _fit(found: Any) -> Report:
@@ -33,11 +39,11 @@ def _fit(found: Any) -> Report:
     totals["unconverged"] = int((~found.summary["converged"]).sum())
     flags = found.parameters["flag"].value_counts().drop("", errors="ignore")
     lines = [f"{count:,} estimates are {flag}." for flag, count in flags.items()]
-    rows = found.predictions
+    rows, lines = found.predictions, [*lines, *filter(None, [found.study.space.model.meaning()])]
     return Report(
         [found.parameters, "", found.summary, "", *lines, *found.notes],
         {
-            "results": _results(totals),
+            "results": quantities(totals),
             "parameters": found.parameters,
             "summary": found.summary,
             "predictions": rows,
@@ -62,7 +68,7 @@ def _samples(found: Any) -> Report:
     return Report(
         [*shown, *found.notes],
         {
-            "results": _results({"elpd": loo.elpd, "elpd_se": loo.se, **about}),
+            "results": quantities({"elpd": loo.elpd, "elpd_se": loo.se, **about}),
             "parameters": found.parameters,
         },
         figures={"posterior": posterior_figure(found), "predictive": check},
@@ -72,7 +78,7 @@ def _samples(found: Any) -> Report:
 
 def _evidence(found: Any) -> Report:
     line = f"Log marginal likelihood {found.log_evidence:.2f} (standard error {found.se:.2g})."
-    results = _results({"log_evidence": found.log_evidence, "log_evidence_se": found.se})
+    results = quantities({"log_evidence": found.log_evidence, "log_evidence_se": found.se})
     return Report(
         [found.summary, f"\n{line}", *found.notes], {"results": results, "summary": found.summary}
     )
@@ -89,6 +95,6 @@ def _recovery(found: Any) -> Report:
             *(["", confusion] if found.confusion.shape[1] > 1 else []),
             f"\nIn {failed:,} of {len(found.selections):,} data sets a fit did not converge.",
         ],
-        {"results": _results(values), "parameters": found.parameters, "confusion": confusion},
+        {"results": quantities(values), "parameters": found.parameters, "confusion": confusion},
         figures={"recovery": recovery_figure(found)},
     )

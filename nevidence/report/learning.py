@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -37,15 +38,35 @@ def learning_report(
         shown += [table.head(PRINTED_ROWS)]
     if final.data_vars:
         tables["scores"] = final.to_dataframe().reset_index()
-        tables["results"] = quantities((str(k), float(v.mean()), None) for k, v in final.items())
+        runs_by_score = pd.DataFrame(
+            {k: v.broadcast_like(final).values.ravel() for k, v in final.items()}, dtype=float
+        )
+        summary = pd.DataFrame({"value": runs_by_score.mean(skipna=False)})
+        values = summary["value"].to_dict()
+        if final.sizes["seed"] > 1:
+            spreads = {
+                k: float(v.astype(float).var("seed", ddof=1).mean()) ** 0.5
+                for k, v in final.items()
+            }
+            values |= {f"{name}_sd": each for name, each in spreads.items()}
+            ends = {"min": runs_by_score.min(), "max": runs_by_score.max()}
+            summary = summary.assign(**{"sd over seeds": pd.Series(spreads), **ends})
+        tables["results"] = quantities(values)
         shown += [f"\nScores{', as means over the runs' if runs else ''}:"]
-        shown += [tables["results"][["quantity", "value"]], results.attrs.get("notes", "")]
+        shown += [summary.rename_axis("quantity").reset_index(), results.attrs.get("notes", "")]
+    if "settled" in final and not final["settled"].all():
+        shown += [
+            f"{int((~final['settled']).sum()):,} of {len(learned):,} chains had not settled, so "
+            "they are no samples of the posterior. Leave out `sweeps` to run them until they have."
+        ]
     if query is not None:
         tables["predictions"] = learned.predict(query).to_dataframe().reset_index()
         shown += ["\nPredictions:", tables["predictions"]]
     report = Report(shown, tables, {"results": results})
     for name, trace in learned.trace.items():
-        report.figures[name] = _trace_figure(name, trace)
+        report.figures[name] = _trace_figure(
+            name, trace.where(trace["sweep"] <= final.get("sweeps", np.inf))
+        )
     return report
 
 

@@ -23,10 +23,11 @@ def multiverse_report(found: Multiverse, more: Mapping[str, Sequence[Any]] | Non
     """
     table, kinds = found.specifications, found.variance_by_kind
     ran = table[table["verdict"] != "failed"]
-    shares = ran["verdict"].value_counts(normalize=True)
+    shares = ran["verdict"][ran["distinct"]].value_counts(normalize=True)
     claim = f"{found.claim[0]} is above {found.claim[1]}"
     summary = [
-        f"Of {len(ran):,} specifications, {found.share_supporting:.1%} support the claim that "
+        f"{len(ran):,} specifications can run, and are {found.distinct.sum():,} distinct models. "
+        f"Of those, {found.share_supporting:.1%} support the claim that "
         f"{claim}, {shares.get('reverses', 0):.1%} reverse it, and in "
         f"{shares.get('undecided', 0):.1%} the 95% Monte Carlo interval includes zero.",
         f"The effect is {ran['effect'][0]:.3f} (standard error {ran['effect_se'][0]:.2g}) in the "
@@ -53,6 +54,7 @@ def multiverse_report(found: Multiverse, more: Mapping[str, Sequence[Any]] | Non
         dtype=str,
     )
     sections: dict[str, Sequence[Block]] = {
+        "By learner": [found.by_learner],
         "The choices": [
             choices,
             "Every option has equal weight, so all shares depend on this list.",
@@ -73,13 +75,26 @@ def multiverse_report(found: Multiverse, more: Mapping[str, Sequence[Any]] | Non
     }
     blocks = [b for title, each in sections.items() if each for b in (Heading(title), *each)]
     values = {"num_specifications": len(ran), "share_supporting": found.share_supporting}
+    values["num_distinct_models"] = int(found.distinct.sum())
+    for row in found.by_learner.itertuples():
+        values[f"share_supporting_{row.learner}"] = row.supports
+        values[f"share_reversing_{row.learner}"] = row.reverses
     values |= {f"variance_{row.kind}": row.total for row in kinds.itertuples()}
     results = quantities(values)
     return Report(
-        shown=[*summary, "\nShare of the variance:", kinds, "\nSmallest reversals:", *smallest],
+        shown=[
+            *summary,
+            "\nBy learner:",
+            found.by_learner,
+            "\nShare of the variance:",
+            kinds,
+            "\nSmallest reversals:",
+            *smallest,
+        ],
         tables={
             "results": results,
             "specifications": table,
+            "by_learner": found.by_learner,
             "variance": found.variance,
             "reversals": found.reversals,
         },

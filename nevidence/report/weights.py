@@ -10,7 +10,8 @@ import numpy as np
 import xarray as xr
 
 from nevidence.errors import InputError
-from nevidence.report.files import Writer, guarded, write_together
+from nevidence.report.files import guarded
+from nevidence.report.folder import Writer, write_file
 from nevidence.tasks.tables import PathLike
 from nevidence.tasks.weights import WEIGHTS_VERSION, as_weights
 
@@ -23,9 +24,7 @@ def save_weights(weights: xr.DataArray, path: PathLike) -> None:
         path: Ending in .nc for netCDF in pyndl's layout, or in .csv for R's, with a row per cue.
     """
     path = Path(path).expanduser()
-    write_together(
-        path.parent, {path.name: weights_writer(as_weights(weights), path.suffix)}, lock=False
-    )
+    write_file(path, weights_writer(as_weights(weights), path.suffix))
 
 
 def weights_writer(weights: xr.DataArray, suffix: str) -> Writer:

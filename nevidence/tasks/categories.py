@@ -55,8 +55,8 @@ def read_categories(
             may have a `count` of presentations, and a `condition` for groups trained differently. A
             stimulus that is taught as both categories has a row for each.
         dimensions: The columns of coordinates. By default, all the others.
-        categories: The two categories, first and second. It may be left out for 1 and 2, A and B,
-            or yes and no.
+        categories: The two categories, first and second. By default yes comes before no, and
+            others are in alphabetical order. A table that has those the other way round needs this.
     """
     for name, given in ("dimensions", dimensions), ("categories", categories):
         if not isinstance(given, Sequence | None) or isinstance(given, str):

@@ -1,7 +1,8 @@
 """Which of two labels is the positive one. Their spelling decides, and never their order."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from nevidence.errors import InputError, listing
 
@@ -32,13 +33,20 @@ def positive_first(origin: str, labels: Iterable[str], setting: str = "labels") 
     )
 
 
-def first_and_second(origin: str, labels: Iterable[str], setting: str) -> tuple[str, str]:
-    """As `positive_first`, but labels that count, such as A and B or cat1 and cat2, keep order."""
-    first, second = sorted(set(labels), key=str.casefold)
-    counted = [re.fullmatch(r"(.*)(1|2)|(|.*[ _-])(a|b)", x.casefold()) for x in (first, second)]
-    if all(counted) and first[:-1] == second[:-1]:
-        return first, second
-    return positive_first(origin, (first, second), setting)
+def first_and_second(origin: str, labels: Sequence[str], setting: str) -> tuple[str, str]:
+    """Two categories, in the order of their spelling: yes before no, and otherwise the alphabet's.
+
+    `labels` are as the file has them. If that suggests the other order, `setting` must decide.
+    """
+    with contextlib.suppress(InputError):
+        return positive_first(origin, labels)
+    first, second = sorted(labels, key=str.casefold)
+    is_count = first[:-1] == second[:-1] and (first[-1] + second[-1]).lower() in ("12", "ab")
+    return (
+        (first, second)
+        if is_count or first == labels[0]
+        else positive_first(origin, labels, setting)
+    )
 
 
 def _leads(one: str, other: str) -> bool:

@@ -12,6 +12,7 @@ from nevidence.errors import InputError, listing
 from nevidence.tasks import tables
 
 WEIGHTS_VERSION = 1
+NOT_ADDITIVE = {"additive": "no"}
 SIDES = {
     "outcomes": ("outcomes", "outcome_vector_dimensions"),
     "cues": ("cues", "cue_vector_dimensions"),
@@ -41,6 +42,14 @@ def as_weights(source: Any) -> xr.DataArray:
     if not isinstance(source, xr.DataArray):
         raise InputError(f"Weights are a DataArray or a path, not a {type(source).__name__}.")
     return _checked(source, "The weights")
+
+
+def check_additive(weights: xr.DataArray | None, otherwise: str) -> None:
+    if weights is not None and NOT_ADDITIVE.items() <= weights.attrs.items():
+        raise InputError(
+            "These weights are a learner's predictions from each cue alone, and it does not add "
+            f"them up when cues come together. {otherwise}."
+        )
 
 
 def _checked(weights: xr.DataArray, origin: str) -> xr.DataArray:

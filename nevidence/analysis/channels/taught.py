@@ -13,11 +13,11 @@ from nevidence.analysis.channels.base import Channel, Stream, aliases, fitting_i
 from nevidence.engine.batch import tabulate
 from nevidence.engine.formulations import dense
 from nevidence.engine.queries import Queries, as_queries, prediction_terms
-from nevidence.engine.stability import STABLE, diverges
 from nevidence.errors import InputError
 from nevidence.learners.base import BatchLearner, OnlineLearner, bound, linear_rule
 from nevidence.learners.bayesian.linear import BayesianLinearRegression
 from nevidence.learners.counts import Counts
+from nevidence.learners.stability import STABLE, ceiling, diverges, unless_diverged
 from nevidence.loops import pad, take
 from nevidence.parameters import bind, float_type
 from nevidence.representations.base import Representation
@@ -56,7 +56,13 @@ class Taught(Channel):
             return jax.lax.scan(step, state, (rows, targets))[0]
 
         state = self.learner.start(self.contexts.shape[1], table.shape[1], stream.key(LEARNING))
-        return self._predictions(jax.lax.fori_loop(0, self.epochs, epoch, state)), None
+        found = self._predictions(jax.lax.fori_loop(0, self.epochs, epoch, state))
+        most = ceiling(self.learner, self.contexts, self.scales(table), self.epochs * len(rows))
+        return unless_diverged(found, most), None
+
+    def scales(self, table: Float[Array, "row outcome"]) -> Float[Array, "any outcome"]:
+        """Outcomes of the size that the first learner meets."""
+        return table
 
     def read(self, counts: Counts, stream: Stream) -> tuple[Float[Array, "context outcome"], Any]:
         """A batch learner's predictions, and its state if it has a diagnosis."""
@@ -183,6 +189,9 @@ class Regressing(Taught):
 
     axis: ClassVar[str] = "point"
     noise: Float[Array, ""]
+
+    def scales(self, table: Float[Array, "row outcome"]) -> Float[Array, "any outcome"]:
+        return jnp.concatenate([table, self.first[:, None]])
 
     def shown(self, stream: Stream) -> Int[Array, " example"]:
         return (stream.integers(ITEMS, self.bottleneck) % len(self.first)).astype(jnp.int32)

@@ -53,7 +53,8 @@ def compare(results: Mapping[Any, Any]) -> pd.DataFrame:
     if pointwise:
         gaps = np.array(pointwise) - max(pointwise, key=np.sum)
         table = table.assign(
-            difference=gaps.sum(1), difference_se=np.sqrt(gaps.shape[1] * gaps.var(1))
+            difference=gaps.sum(1),
+            difference_se=np.sqrt(gaps.shape[1] * gaps.var(1, ddof=gaps.shape[1] > 1)),
         )
     return table.iloc[np.argsort(-merit, kind="stable")].reset_index(drop=True)
 
@@ -115,8 +116,9 @@ def _check(results: Mapping[Any, Any]) -> None:
         raise InputError(
             "Compare results of one kind: of fit, of sample or of marginal_likelihood."
         )
-    for (name, one), (other, two) in itertools.pairwise(results.items()):
-        if one.digest != two.digest:
+    for (name, one), (other, two) in itertools.combinations(results.items(), 2):
+        if differences := one.digest.differences(two.digest):
             raise InputError(
-                f"{listing([name, other])} were not fitted to the same responses in the same way."
+                f"{listing([name, other])} were not fitted to the same responses in the same way: "
+                f"they differ in {listing(differences)}."
             )

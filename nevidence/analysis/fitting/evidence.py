@@ -19,7 +19,7 @@ from scipy.special import logsumexp, softmax
 
 from nevidence.analysis.fitting.model import ResponseModel, Rows
 from nevidence.analysis.fitting.space import FreeSpec, Space
-from nevidence.analysis.fitting.study import Missing, Study, in_chunks, in_float64
+from nevidence.analysis.fitting.study import Digest, Missing, Study, in_chunks, in_float64
 from nevidence.errors import LearningError, whole_number
 from nevidence.progress_bar import progress
 
@@ -38,14 +38,16 @@ class Evidence:
         log_evidence: Its logarithm, summed over participants who have parameters of their own.
         se: The Monte Carlo standard error, from independent runs.
         summary: Both for each participant, with the posterior means.
+        priors: Each free parameter's. Values at which a learner diverges have no likelihood.
         notes: What was skipped.
     """
 
     log_evidence: float
     se: float
     summary: pd.DataFrame = field(repr=False)
+    priors: dict[str, str]
     notes: tuple[str, ...]
-    digest: str = field(repr=False)
+    digest: Digest = field(repr=False)
 
 
 @in_float64
@@ -93,7 +95,7 @@ def marginal_likelihood(
         def evaluate(z: np.ndarray, index: int = index) -> Any:
             flat = z.reshape(RUNS * particles, space.dimensions)
             found = in_chunks(
-                compiled, min(4 * study.lanes, len(flat)), data, np.full(len(flat), index), flat
+                compiled, min(16 * study.lanes, len(flat)), data, np.full(len(flat), index), flat
             )
             return [each.reshape(RUNS, particles, *each.shape[1:]) for each in found]
 
@@ -109,16 +111,15 @@ def marginal_likelihood(
         rows.append([name, logsumexp(logs) - np.log(RUNS), se, *(softmax(logs) @ values.mean(1))])
     summary = pd.DataFrame(rows, columns=[study.key, "log_evidence", "se", *space.labels])
     total, se = summary["log_evidence"].sum(), float(np.linalg.norm(summary.iloc[:, 2]))
-    return Evidence(float(total), se, summary, tuple(study.notes), study.digest)
+    return Evidence(float(total), se, summary, space.priors, tuple(study.notes), study.digest)
 
 
 def _from_prior(
     space: Space, priors: list[Any], shape: tuple[int, int], random: np.random.Generator
 ) -> np.ndarray:
-    keys = (jax.random.key(random.integers(2**31)) for _ in priors)
     drawn = (
-        dist.biject_to(p.support).inv(p.sample(key, shape))
-        for p, key in zip(priors, keys, strict=True)
+        dist.biject_to(prior.support).inv(each.draw(shape[0] * shape[1], random))
+        for each, prior in zip(space.free, priors, strict=True)
     )
     return np.concatenate(
         [np.zeros((*shape, 0)), *(np.reshape(each, (*shape, -1)) for each in drawn)], -1

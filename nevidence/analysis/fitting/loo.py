@@ -20,6 +20,7 @@ class Loo(NamedTuple):
     pointwise: Float[np.ndarray, " row"]
     pareto_k: Float[np.ndarray, " row"]
     effective_parameters: float
+    draws: int
 
     @property
     def elpd(self) -> float:
@@ -27,24 +28,27 @@ class Loo(NamedTuple):
 
     @property
     def se(self) -> float:
-        return math.sqrt(len(self.pointwise) * self.pointwise.var())
+        return math.sqrt(len(self.pointwise) * self.pointwise.var(ddof=len(self.pointwise) > 1))
 
     @property
     def unreliable(self) -> int:
         """How many rows have too heavy a tail for their estimate to be trusted."""
-        return int((self.pareto_k > UNRELIABLE_K).sum())
+        return int((self.pareto_k > min(1 - 1 / math.log10(self.draws), UNRELIABLE_K)).sum())
 
 
-def psis_loo(log_likelihood: Float[np.ndarray, "draw row"]) -> Loo:
-    starts = range(0, log_likelihood.shape[1], ROWS_AT_ONCE)
-    parts = [_smoothed(log_likelihood[:, i : i + ROWS_AT_ONCE].T.astype(float)) for i in starts]
+def psis_loo(log_likelihood: Float[np.ndarray, "draw row"], efficiency: float = 1.0) -> Loo:
+    """`efficiency` is the share of the draws that are effective: the fewer, the longer the tail."""
+    draws, starts = len(log_likelihood), range(0, log_likelihood.shape[1], ROWS_AT_ONCE)
+    size = math.ceil(min(draws / 5, 3 * math.sqrt(draws / efficiency)))
+    parts = [
+        _smoothed(log_likelihood[:, i : i + ROWS_AT_ONCE].T.astype(float), size) for i in starts
+    ]
     pointwise, shapes, fitted = (np.concatenate(each) for each in zip(*parts, strict=True))
-    return Loo(pointwise, shapes, float(fitted.sum() - pointwise.sum()))
+    return Loo(pointwise, shapes, float(fitted.sum() - pointwise.sum()), draws)
 
 
-def _smoothed(log_likelihood: Float[np.ndarray, "row draw"]) -> tuple[np.ndarray, ...]:
+def _smoothed(log_likelihood: Float[np.ndarray, "row draw"], size: int) -> tuple[np.ndarray, ...]:
     draws = log_likelihood.shape[1]
-    size = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
     log_likelihood = -np.sort(-log_likelihood)  # So that the weights rise.
     log_weights = log_likelihood[:, -1:] - log_likelihood
     cut = np.exp(log_weights[:, -size - 1, None])

@@ -1,7 +1,7 @@
 """What can be fitted: a model of one participant's rows in a table of responses."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import equinox as eqx
@@ -13,6 +13,7 @@ from jax.scipy.stats import norm
 from jaxtyping import Array, Float, PRNGKeyArray
 from scipy.special import gammaln
 
+from nevidence.analysis.fitting.space import Free
 from nevidence.parameters import Range, Scalar, parameter
 from nevidence.tasks.responses import Responses
 
@@ -34,10 +35,14 @@ class ResponseModel(eqx.Module):
     """Parameters, declared with `parameter`, and the probability of each response given them.
 
     `columns` are those that a table must have, and `response_columns` those that hold responses.
+    A model that `remembers` predicts a row from the participant's earlier rows too. One that
+    `reads_missing` is given the rows without a response as well, to learn from.
     """
 
     columns: ClassVar[tuple[str, ...]]
     response_columns: ClassVar[tuple[str, ...]]
+    remembers: ClassVar[bool] = True
+    reads_missing: ClassVar[bool] = False
 
     @abc.abstractmethod
     def read(self, table: Responses) -> Rows:
@@ -62,13 +67,17 @@ class ResponseModel(eqx.Module):
         """Any valid cells for the response columns, to read a design that has none."""
         return dict.fromkeys(self.response_columns, "1")
 
-    def specialise(self, table: Responses, free: Sequence[str]) -> Self:
-        """The same model, having worked out what the free parameters do not change."""
+    def specialise(self, table: Responses, free: Mapping[str, Free]) -> Self:
+        """The same model, having worked out what those parameters, by full name, do not change."""
         return self
 
     def limits(self) -> dict[str, Range]:
-        """Ranges, by full name, that are narrower here than their parameters declare."""
+        """Where the optimiser should stay, for some parameters by full name. No prior sees them."""
         return {}
+
+    def meaning(self) -> str:
+        """What a response stands for, where the table leaves that open."""
+        return ""
 
     def check(self) -> None:
         """Raise `LearningError` if the predictions at these fitted values cannot be trusted."""

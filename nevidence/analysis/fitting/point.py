@@ -9,15 +9,16 @@ import pandas as pd
 from jaxtyping import Float
 
 from nevidence.analysis.fitting.descent import Method
+from nevidence.analysis.fitting.intervals import estimate, parameter_table
 from nevidence.analysis.fitting.model import ResponseModel, Rows
-from nevidence.analysis.fitting.optimiser import Optimiser, Optimum
+from nevidence.analysis.fitting.optimiser import Optimiser
 from nevidence.analysis.fitting.resampling import cross_validate, resample
 from nevidence.analysis.fitting.space import FreeSpec
-from nevidence.analysis.fitting.study import Missing, Study, in_float64
+from nevidence.analysis.fitting.study import Digest, Missing, Study, in_float64
 from nevidence.errors import LearningError, whole_number
 from nevidence.parameters import as_floats
 
-UNIDENTIFIED = 2.0  # A standard error that spans a bounded range, or a factor of e² otherwise.
+MOST_FAILED = 0.01  # Of the resamples. With more, the tails that an interval rests on are unknown.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +27,15 @@ class Fit:
 
     Attributes:
         parameters: A row for each participant and parameter: `estimate`; `se` from the Hessian; the
-            95% bootstrap interval `low` to `high`; and a `flag` if the fit did not converge, or the
-            parameter is on a bound or is not identified.
+            95% interval `low` to `high`, by profile likelihood or from the bootstrap; and a `flag`
+            wherever the estimate ± 1.96 `se` is not such an interval.
         summary: A row for each participant: `log_likelihood`, `aic`, `bic`, `rmsd`, `r2`,
-            `converged` and, with folds, the `held_out` log likelihood.
+            `converged`, the number of `starts`, how many `reached` the best optimum and, with
+            folds, the `held_out` log likelihood.
         predictions: The table of responses, with `observed`, `predicted` and any `held_out`.
         resamples: The bootstrap's estimates. NaN where one did not converge.
         notes: What was skipped or went wrong.
+        priors: Those that a posterior mode rests on.
     """
 
     parameters: pd.DataFrame
@@ -41,7 +44,8 @@ class Fit:
     resamples: Float[np.ndarray, "set resample value"] = field(repr=False)
     notes: tuple[str, ...]
     study: Study = field(repr=False)
-    digest: str = field(repr=False)
+    digest: Digest = field(repr=False)
+    priors: dict[str, str]
 
     @property
     def estimates(self) -> pd.DataFrame:
@@ -64,7 +68,7 @@ class Fit:
             each.to_string(index=False, na_rep="", max_rows=60)
             for each in (self.parameters, self.summary)
         )
-        return "\n\n".join([*tables, *self.notes])
+        return "\n\n".join(filter(None, [*tables, self.study.space.model.meaning(), *self.notes]))
 
 
 @in_float64
@@ -93,7 +97,8 @@ def fit(
         method: "likelihood", "least_squares", or "posterior_mode", which adds the log prior.
         by: The column whose values are fitted separately. By default `participant`, if present.
         pooled: Give all participants the same parameters.
-        starts: Starting points for each fit.
+        starts: Starting points for each fit at first. More follow, until the best optimum has been
+            reached repeatedly.
         bootstrap: Data sets to simulate from each fit and refit, for intervals.
         folds: Cross-validate over this many random folds of each fit's rows, or a column's values.
         missing: Whether a missing response is an "error", or its row is to "skip" and name.
@@ -107,11 +112,12 @@ def fit(
     study = Study(model, responses, free, by, pooled, missing)
     optimiser, sets = Optimiser(study, method), np.arange(len(study.names))
     data = optimiser.data()
-    best = optimiser.search(data, starts, seed)
-    if not np.isfinite(best.loss).all():
+    found, limits = estimate(optimiser, data, starts, seed)
+    if not np.isfinite((best := found.best).loss).all():
         name = study.names[np.isfinite(best.loss).argmin()]
         raise LearningError(
-            f"The fit to {name!r} has no finite likelihood and gradient at any start."
+            f"The fit to {name!r} has no finite likelihood and gradient at any start: its learner "
+            "diverges, or the model rules out some response."
         )
     values = study.space.values(best.z, best.chosen)
     if method == "posterior_mode":
@@ -140,15 +146,19 @@ def fit(
     )
     summary = summary.assign(
         rmsd=rmsd, r2=1 - squares / np.where(spread > 0, spread, np.nan), converged=best.converged
-    )
+    ).assign(starts=found.starts, reached=found.reached)
     columns, notes = {"observed": observed, "predicted": predicted}, [*study.notes]
     if folds:
-        columns["held_out"], failed = cross_validate(optimiser, data, folds, starts, seed, random)
+        columns["held_out"], sound = cross_validate(
+            optimiser, data, found, folds, starts, seed, random
+        )
         summary["held_out"] = (study.weights * columns["held_out"]).sum((1, 2))
-        notes += [f"{failed:,} fits to folds did not converge."] * bool(failed)
+        summary["converged"] &= sound
+        if failed := int((~sound).sum()):
+            notes.append(f"In {failed:,} cross-validations, the fit to a fold did not converge.")
     resamples = resample(
         optimiser,
-        best,
+        found,
         predicted,
         squares / np.maximum(counts - optimiser.size, 1),
         bootstrap,
@@ -158,22 +168,28 @@ def fit(
     if failed := int(np.isnan(resamples).any(2).sum()):
         notes.append(f"{failed:,} bootstrap fits did not converge; the intervals omit them.")
     if failed := int((~best.converged).sum()):
-        notes.append(f"{failed:,} of {len(sets):,} fits did not converge. Try more starts.")
-    table = parameter_table(study, best)
+        notes.append(
+            f"{failed:,} of {len(sets):,} fits did not converge: the best point is no optimum, "
+            "or was reached too seldom to be trusted."
+        )
+    table = parameter_table(optimiser, found, limits)
     table.insert(0, study.key, np.repeat(study.names, len(study.space.labels)))
     if bootstrap:
-        limits = [pd.DataFrame(each).quantile([0.025, 0.975]).T for each in resamples]
-        table.insert(4, "low", np.concatenate([each[0.025] for each in limits]))
-        table.insert(5, "high", np.concatenate([each[0.975] for each in limits]))
-    return Fit(
-        table,
-        summary,
-        study.frame(**columns),
-        resamples,
-        tuple(notes),
-        study,
-        study.digest + method,
-    )
+        _use_bootstrap(table, resamples)
+    digest = study.digest._replace(about=study.digest.about | {"method": method})
+    if folds:
+        digest.about["folds"] = str(folds if isinstance(folds, str) else (folds, seed))
+    priors = study.space.priors if method == "posterior_mode" else {}
+    return Fit(table, summary, study.frame(**columns), resamples, (*notes,), study, digest, priors)
+
+
+def _use_bootstrap(table: pd.DataFrame, resamples: Float[np.ndarray, "set resample value"]) -> None:
+    """Resamples from a bound, or from a flat likelihood, are too alike: keep the profile's too."""
+    draws = pd.DataFrame(resamples.swapaxes(0, 1).reshape(resamples.shape[1], -1))
+    is_sound = table["flag"].isin(["", "not normal"]) & (draws.isna().mean() <= MOST_FAILED)
+    for name, share, wider in ("low", 0.025, np.fmin), ("high", 0.975, np.fmax):
+        own = draws.quantile(share)
+        table[name] = np.where(is_sound, own, wider(own, table[name]))
 
 
 def criteria(optimiser: Optimiser, data: Rows, loss: np.ndarray) -> dict[str, np.ndarray]:
@@ -182,45 +198,3 @@ def criteria(optimiser: Optimiser, data: Rows, loss: np.ndarray) -> dict[str, np
     size = optimiser.size + len(optimiser.study.space.discrete) + is_squares
     counts = (data["_weights"] * (1 if is_squares else data.get("trials", 1))).sum((1, 2))
     return {"aic": 2 * loss + 2 * size, "bic": 2 * loss + size * np.log(counts)}
-
-
-def parameter_table(study: Study, best: Optimum) -> pd.DataFrame:
-    """Estimates, standard errors by the delta method, and flags."""
-    space = study.space
-    values = space.values(best.z, best.chosen)
-    steps = 1e-6 * np.eye(space.dimensions)
-    chosen = np.repeat(best.chosen[:, None], space.dimensions, 1)
-    slopes = (
-        space.values(best.z[:, None] + steps, chosen)
-        - space.values(best.z[:, None] - steps, chosen)
-    ) / 2e-6
-    se = np.linalg.norm(np.einsum("pcv,pcd->pvd", slopes, best.root), axis=2)
-    vagueness = np.linalg.norm(best.root, axis=2)
-    vague, bound = [np.zeros((len(values), 0), bool)], [np.zeros((len(values), 0), bool)]
-    for each, z, own, part in zip(
-        space.free,
-        space.split(best.z, True),
-        space.split(vagueness, True),
-        space.split(values),
-        strict=True,
-    ):
-        own = own / np.maximum(1, abs(z)) if each.kind in ("free", "one bound") else own
-        is_vague = own > UNIDENTIFIED
-        vague.append(
-            np.broadcast_to(
-                is_vague if is_vague.shape == part.shape else is_vague.any(1, keepdims=True),
-                part.shape,
-            )
-        )
-        bound.append(each.on_bound(part))
-    cases = [
-        np.broadcast_to(~best.converged[:, None], values.shape),
-        np.hstack(vague),
-        np.hstack(bound),
-    ]
-    flags = np.select(cases, ["not converged", "not identified", "on bound"], "")
-    se = np.where((flags == "") & (se > 0), se, np.nan)
-    names = np.tile(space.labels, len(values))
-    return pd.DataFrame(
-        {"parameter": names, "estimate": values.ravel(), "se": se.ravel(), "flag": flags.ravel()}
-    )

@@ -1,5 +1,6 @@
 """Bayesian and hierarchical fits of a response model, in NumPyro."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,10 +48,12 @@ def sample(
         **options: `chains`, `warmup`, `draws`, `target_accept` and `seed`, as in `sample_model`.
     """
     study = Study(model, responses, free, by, True, missing)
-    space, units = study.space, len(study.units)
+    space, units = study.space, len(study.groups)
     varying, direct = (
         _chosen(n, x, space.free) for n, x in (("hierarchical", hierarchical), ("centred", centred))
     )
+    if set(direct) - set(varying) and (centred is not True or not varying):
+        raise InputError("centred applies only to parameters that are hierarchical.")
     if not space.free or (varying and units < 2):
         raise InputError(
             "Sampling needs a free parameter, and a hierarchy two or more participants."
@@ -67,9 +70,10 @@ def sample(
             else jnp.ravel(numpyro.sample(f.name, f.prior()))
             for f in space.free
         ]
-        return jnp.concatenate(
-            [jnp.broadcast_to(p, (units, p.shape[-1])) if varying else p for p in parts], -1
-        )
+        if not varying:
+            return jnp.concatenate(parts)
+        each = jnp.concatenate([jnp.broadcast_to(p, (units, p.shape[-1])) for p in parts], -1)
+        return each if len(study.owners) == units else each[study.owners]
 
     def apply(method: str, values: Array, *more: Any) -> Any:
         def one(values: Array, *given: Any) -> Any:
@@ -78,16 +82,17 @@ def sample(
         return jax.vmap(one, (0 if varying else None, *[0] * (1 + len(more))))(values, rows, *more)
 
     def joint() -> Float[Array, " row"]:
-        each = apply("log_likelihood", draw_values())
-        numpyro.factor("responses", jnp.sum(jnp.where(study.weights[0] > 0, each, 0)))
-        return each[real]
+        return apply("log_likelihood", draw_values())[real]
 
     def replicate(key: Array) -> Float[Array, " row"]:
-        simulated = apply("simulate", draw_values(), jax.random.split(key, units))
+        simulated = apply("simulate", draw_values(), jax.random.split(key, len(study.owners)))
         return jax.vmap(space.model.observed)(simulated)[real]
 
     hidden = [f"{name}_offset" for name in varying]
-    options = {"dense_mass": not varying} | options
+    # A learning rate diverges at the usual starts, between 0.14 and 7.
+    small = [f for f in space.free if f.allowed[:2] == (0, np.inf) and np.all(f.start > 0)]
+    guess = {f.name: (np.log(f.start), 1) for f in small if np.all(f.start < 0.5)}
+    options = {"dense_mass": not varying, "guess": guess} | options
     found = sample_model(
         joint,
         replicate=replicate,
@@ -95,13 +100,14 @@ def sample(
         hidden=hidden,
         **options,
     )
+    found = dataclasses.replace(found, priors={**found.priors, **space.priors})
     axes = {f"{name}_each": study.key for name in varying}
     return found.about(
         study.table.cells,
         study.digest,
         study.notes,
         axes,
-        {study.key: study.units} if varying else {},
+        {study.key: study.groups} if varying else {},
     )
 
 
@@ -118,7 +124,7 @@ def _each_unit(free: Free, units: int, centred: bool) -> Float[Array, "unit elem
     prior = free.prior()
     transform = dist.biject_to(prior.support)
     # Where there is no bound to set a scale, the model's own value does.
-    scale = np.maximum(abs(free.start), 1) if free.kind == "free" else 1
+    scale = np.maximum(abs(free.start), 1) if free.allowed[:2] == (-np.inf, np.inf) else 1
     centre = transform.inv(numpyro.sample(free.name, prior))
     shape = jnp.shape(centre)
     spread = scale * numpyro.sample(

@@ -5,19 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import jax
 import numpy as np
 import pandas as pd
 
+from nevidence.analysis.fitting.intervals import estimate, parameter_table
 from nevidence.analysis.fitting.model import ResponseModel
 from nevidence.analysis.fitting.optimiser import Optimiser
-from nevidence.analysis.fitting.point import criteria, parameter_table
+from nevidence.analysis.fitting.point import criteria
 from nevidence.analysis.fitting.resampling import ROWS_AT_ONCE
-from nevidence.analysis.fitting.space import FreeSpec, Space
+from nevidence.analysis.fitting.search import search
+from nevidence.analysis.fitting.space import FreeSpec
 from nevidence.analysis.fitting.study import Study, in_float64
 from nevidence.errors import InputError, LearningError, listing, whole_number
 from nevidence.progress_bar import progress
 from nevidence.tasks.responses import read_responses
+
+MAX_REDRAWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +28,15 @@ class Recovery:
     """What refitting simulated data sets gave.
 
     Attributes:
-        parameters: By `scale`, `model`, `dataset` and `parameter`: `true`, `estimate`, `flag`.
+        parameters: By `scale`, `model`, `dataset` and `parameter`: `true`, and a fit's columns.
         selections: By `scale`, simulating `model` and `dataset`: the `selected` model, and
             whether all fits `converged`.
+        priors: For each model, those that its parameters were drawn from.
     """
 
     parameters: pd.DataFrame = field(repr=False)
     selections: pd.DataFrame = field(repr=False)
+    priors: dict[str, dict[str, str]]
 
     @property
     def confusion(self) -> pd.DataFrame:
@@ -42,7 +47,7 @@ class Recovery:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """Each parameter's correlation, bias and error, and the share of flagged estimates."""
+        """Each parameter's correlation, bias and error, and the shares flagged and covered."""
         rows, keys = [], ["scale", "model", "parameter"]
         for key, own in self.parameters.groupby(keys, sort=False):
             gap, varies = (
@@ -57,9 +62,12 @@ class Recovery:
                     gap.mean(),
                     np.sqrt((gap**2).mean()),
                     (own["flag"] != "").mean(),
+                    own["true"].between(own["low"], own["high"]).mean(),
                 )
             )
-        return pd.DataFrame(rows, columns=[*keys, "correlation", "bias", "rmse", "flagged"])
+        return pd.DataFrame(
+            rows, columns=[*keys, "correlation", "bias", "rmse", "flagged", "coverage"]
+        )
 
 
 @in_float64
@@ -102,7 +110,7 @@ def recover(
         if scale != 1 and "trials" not in study.rows:
             raise InputError(f"scales multiplies a table's trials, which {name!r} does not read.")
         truths, step = (
-            _draw(study.space, datasets, random),
+            _draw(name, study, datasets, random),
             max(1, ROWS_AT_ONCE // study.weights.size),
         )
         for numbers in np.array_split(np.arange(datasets), range(step, datasets, step)):
@@ -113,7 +121,11 @@ def recover(
                     f"{name!r} is undefined at some draws from its prior. Narrow the ranges."
                 )
             data["_weights"] = study.weights[0 * numbers]
-            fits = {key: each.search(data, starts, seed) for key, each in optimisers.items()}
+            found, limits = estimate(optimisers[name], data, starts, seed)
+            fits = {
+                key: (found if key == name else search(each, data, starts, seed)).best
+                for key, each in optimisers.items()
+            }
             scores = [
                 criteria(each, data, fits[key].loss)[criterion] for key, each in optimisers.items()
             ]
@@ -125,9 +137,12 @@ def recover(
                 )
             )
             labels = about | {"dataset": np.repeat(numbers, own.shape[1]), "true": own.ravel()}
-            parameters.append(pd.DataFrame(labels).join(parameter_table(study, fits[name])))
+            table = parameter_table(optimisers[name], found, limits)
+            parameters.append(pd.DataFrame(labels).join(table))
     return Recovery(
-        pd.concat(parameters, ignore_index=True), pd.concat(selections, ignore_index=True)
+        pd.concat(parameters, ignore_index=True),
+        pd.concat(selections, ignore_index=True),
+        {name: each.study.space.priors for name, each in optimisers.items()},
     )
 
 
@@ -155,11 +170,14 @@ def _optimisers(
     return optimisers
 
 
-def _draw(space: Space, size: int, random: np.random.Generator) -> np.ndarray:
-    parts = [
-        each.prior().sample(jax.random.key(random.integers(2**31)), (size,))
-        if each.options is None
-        else random.choice(each.options, size)
-        for each in space.free
-    ]
-    return np.hstack([np.zeros((size, 0)), *(np.reshape(part, (size, -1)) for part in parts)])
+def _draw(name: str, study: Study, size: int, random: np.random.Generator) -> np.ndarray:
+    """From the priors, given that the model has predictions there: no learner diverges."""
+    found, step = np.zeros((0, len(study.space.labels))), max(1, ROWS_AT_ONCE // study.weights.size)
+    for _ in range(MAX_REDRAWS * -(-size // step)):
+        count = min(max(size, 64), step)
+        parts = (np.reshape(each.draw(count, random), (count, -1)) for each in study.space.free)
+        drawn = np.hstack([np.zeros((count, 0)), *parts])
+        is_defined = np.isfinite(study.evaluate("predict", drawn, np.zeros(count, int))).all((1, 2))
+        if len(found := np.vstack([found, drawn[is_defined]])) >= size:
+            return found[:size]
+    raise LearningError(f"{name!r} is undefined at nearly all draws from its prior. Narrow it.")

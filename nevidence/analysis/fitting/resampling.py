@@ -1,18 +1,20 @@
 """Refit to simulated data sets, or to parts of the real one."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from nevidence.analysis.fitting.model import Rows
-from nevidence.analysis.fitting.optimiser import Optimiser, Optimum
+from nevidence.analysis.fitting.optimiser import Optimiser
+from nevidence.analysis.fitting.search import Ends, Found, distinct, search
 from nevidence.errors import InputError, whole_number
 
 ROWS_AT_ONCE = 5_000_000
+OPTIMA_KEPT = 4
 
 
 def resample(
     optimiser: Optimiser,
-    best: Optimum,
+    first: Found,
     predicted: np.ndarray,
     variances: np.ndarray,
     size: int,
@@ -20,7 +22,7 @@ def resample(
     random: np.random.Generator,
 ) -> Float[np.ndarray, "set resample value"]:
     """Responses come from the fitted model or, for least squares, a normal around it."""
-    study, space = optimiser.study, optimiser.study.space
+    study, space, best = optimiser.study, optimiser.study.space, first.best
     values, origins = space.values(best.z, best.chosen), np.repeat(np.arange(len(best.z)), size)
     results, step = [values[:0]], max(1, ROWS_AT_ONCE // study.weights[0].size)
     for sets in (origins[i : i + step] for i in range(0, len(origins), step)):
@@ -30,26 +32,36 @@ def resample(
             data = {name: each[sets] for name, each in study.rows.items()}
             data["_target"] = random.normal(predicted[sets], np.sqrt(variances)[sets, None, None])
         data["_weights"] = study.weights[sets]
-        found = (
-            optimiser.search(data, starts, 0)
-            if space.discrete
-            else optimiser.refit(data, sets, best)
-        )
+        found = search(optimiser, data, starts, 0, _hints(first, sets)).best
         results.append(
             np.where(found.converged[:, None], space.values(found.z, found.chosen), np.nan)
         )
     return np.concatenate(results).reshape(len(values), size, len(space.labels))
 
 
+def _hints(first: Found, origins: np.ndarray) -> Ends:
+    """For each new set of data, the best few optima of the set that it was made from."""
+    optima = first.ends.select(distinct(first.ends, OPTIMA_KEPT))
+    firsts, lasts = (np.searchsorted(optima.sets, origins, side) for side in ("left", "right"))
+    places = np.concatenate([*map(np.arange, firsts, lasts)])
+    nudged = optima.z[places] + 0.01  # Exactly on a bound, the gradient is zero.
+    sets = np.repeat(np.arange(len(origins)), lasts - firsts)
+    return optima.select(places)._replace(sets=sets, z=nudged)
+
+
 def cross_validate(
     optimiser: Optimiser,
     data: Rows,
+    first: Found,
     folds: int | str,
     starts: int,
     seed: int,
     random: np.random.Generator,
-) -> tuple[Float[np.ndarray, "set unit row"], int]:
-    """Each row's log likelihood when its fold is not fitted. It still counts as experience."""
+) -> tuple[Float[np.ndarray, "set unit row"], Bool[np.ndarray, " set"]]:
+    """Each row's log likelihood when its fold is not fitted, and whether all those fits converged.
+
+    A row that is held out still counts as experience.
+    """
     study, real = optimiser.study, optimiser.study.weights > 0
     if isinstance(folds, str):
         labels = study.table.codes(folds)[study.index]
@@ -58,14 +70,14 @@ def cross_validate(
         labels = noise.argsort(1).argsort(1).reshape(real.shape) % whole_number(
             "folds", folds, 2, 1000
         )
-    held_out, failed = np.zeros(real.shape), 0
+    held_out, converged = np.zeros(real.shape), np.ones(len(real), bool)
     for fold in np.unique(labels[real]):
         sets = np.flatnonzero((real & (labels == fold)).any((1, 2)))
         own = {name: each[sets] for name, each in data.items()}
         own["_weights"] = own["_weights"] * (labels[sets] != fold)
         if not own["_weights"].any((1, 2)).all():
             raise InputError(f"folds={folds} leaves a participant no rows to fit.")
-        found = optimiser.search(own, starts, seed)
+        found = search(optimiser, own, starts, seed, _hints(first, sets)).best
         values = study.space.values(found.z, found.chosen)
         if optimiser.method != "least_squares":
             scores = study.evaluate("log_likelihood", values, sets)
@@ -76,5 +88,5 @@ def cross_validate(
             )
             scores = -(np.log(2 * np.pi * variance) + squares / variance) / 2
         held_out[sets] = np.where(labels[sets] == fold, scores, held_out[sets])
-        failed += int((~found.converged).sum())
-    return held_out, failed
+        converged[sets] &= found.converged
+    return held_out, converged

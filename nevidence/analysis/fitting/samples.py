@@ -17,15 +17,19 @@ from jaxtyping import Array, Float
 from numpyro import handlers
 from numpyro.infer import util
 
+from nevidence.analysis.fitting.likelihood import complete
 from nevidence.analysis.fitting.loo import Loo, psis_loo
+from nevidence.analysis.fitting.study import Digest
 from nevidence.engine import devices
 from nevidence.errors import InputError, LearningError, whole_number
-from nevidence.learners.bayesian.nuts import Sampler, check, convergence
+from nevidence.learners.bayesian.diagnostics import check, convergence, relative_efficiency
+from nevidence.learners.bayesian.nuts import Sampler
 from nevidence.progress_bar import progress
 
 SEGMENT = 50
 LENGTHS = (1, 2, 4)  # Chains that have not mixed yet go on, to these multiples of their draws.
 REPLICATES = 200
+MAX_STARTS = 50
 MAX_POINTWISE = 120_000_000
 
 
@@ -38,7 +42,9 @@ class Samples:
         log_likelihood: Of each row, for every draw or, in a large table, evenly spaced ones.
         observed: Each row's observed value.
         replicates: That value in data sets simulated from the posterior.
-        statistics: The worst `r_hat` and `ess`, the `divergences`, and the `seconds` taken.
+        statistics: The worst `r_hat`, the least `ess` of any bulk or tail, the `divergences`, and
+            the `seconds` taken.
+        priors: Each sampled site's.
         table: The responses.
         notes: What was skipped.
     """
@@ -48,13 +54,14 @@ class Samples:
     observed: Float[np.ndarray, " row"] = field(repr=False)
     replicates: Float[np.ndarray, "replicate row"] = field(repr=False)
     statistics: dict[str, float]
-    digest: str = field(repr=False)
+    priors: dict[str, str]
+    digest: Digest = field(repr=False)
     table: pd.DataFrame | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
 
     @functools.cached_property
     def parameters(self) -> pd.DataFrame:
-        """The mean, sd, central 95% interval, R-hat and effective sample size of each."""
+        """The mean, sd, central 95% interval, R-hat, and bulk and tail sample size of each."""
         parts = []
         for name, site in self.posterior.items():
             values = site.values.reshape(*site.shape[:2], -1).astype(float)
@@ -64,26 +71,33 @@ class Samples:
             ]
             labels = [f"{name}[{','.join(place)}]" if place else name for place in places]
             low, high = np.quantile(values, [0.025, 0.975], (0, 1))
-            r_hat, ess = convergence(values)
+            r_hat, ess, tail = convergence(values)
             about = {
                 "mean": values.mean((0, 1)),
                 "sd": values.std((0, 1)),
                 "low": low,
                 "high": high,
             }
-            parts.append(pd.DataFrame({"parameter": labels, **about, "r_hat": r_hat, "ess": ess}))
+            about |= {"r_hat": r_hat, "ess": ess, "ess_tail": tail}
+            parts.append(pd.DataFrame({"parameter": labels, **about}))
         return pd.concat(parts, ignore_index=True)
 
     @functools.cached_property
     def loo(self) -> Loo:
         """Leave-one-out cross-validation over the rows, by Pareto-smoothed importance sampling."""
-        return psis_loo(self.log_likelihood.reshape(-1, len(self.observed)))
+        sites = [each.values.reshape(*each.shape[:2], -1) for each in self._thinned.values()]
+        efficiency = relative_efficiency(np.concatenate(sites, 2)) if len(sites[0]) > 1 else 1
+        return psis_loo(self.log_likelihood.reshape(-1, len(self.observed)), efficiency)
+
+    @property
+    def _thinned(self) -> xr.Dataset:
+        thin = self.posterior.sizes["draw"] // self.log_likelihood.shape[1]
+        return self.posterior.isel(draw=slice(0, thin * self.log_likelihood.shape[1], thin))
 
     def to_arviz(self) -> xr.DataTree:
         """The groups that ArviZ expects. Version 1 reads this as it is; for version 0, call
         `arviz.from_datatree`. If the log likelihood is thinned, so is the posterior."""
-        thin = self.posterior.sizes["draw"] // self.log_likelihood.shape[1]
-        posterior = self.posterior.isel(draw=slice(0, thin * self.log_likelihood.shape[1], thin))
+        posterior = self._thinned.assign_attrs(priors=str(self.priors))
         axes, steps = ("chain", "draw", "row"), posterior[["chain", "draw"]].coords
         groups = {
             "posterior": posterior,
@@ -99,7 +113,7 @@ class Samples:
     def about(
         self,
         table: pd.DataFrame,
-        digest: str,
+        digest: Digest,
         notes: Sequence[str],
         axes: Mapping[str, str],
         coordinates: Mapping[str, Any],
@@ -115,8 +129,9 @@ class Samples:
         )
 
 
+@devices.on_host()
 def sample_model(
-    model: Callable[[], Float[Array, " row"]],
+    model: Callable[[], Float[Array, " row"] | None],
     *,
     observed: Float[np.ndarray, " row"],
     replicate: Callable[[Array], Float[Array, " row"]],
@@ -133,7 +148,8 @@ def sample_model(
     """Sample a NumPyro model of your own by NUTS, with a chain on each core.
 
     Args:
-        model: Takes no arguments, and returns the log likelihood of each row.
+        model: Takes no arguments. It returns the log likelihood of each row, or declares the
+            responses with `obs=`, or does both. Either way they count once.
         observed: One number for each row, for posterior predictive checks.
         replicate: From a key, simulates those numbers. It samples the same sites as `model`.
         hidden: Sites to leave out of the result, though not out of the checks.
@@ -162,6 +178,9 @@ def sample_model(
         time.perf_counter(),
         jax.random.split(jax.random.key(whole_number("seed", seed, 0, 2**32 - 1)), chains + 1),
     )
+    if (observed := np.asarray(observed)).ndim != 1 or not np.isfinite(observed).all():
+        raise InputError("observed must be a flat array, with a finite number for each row.")
+    model = complete(model, observed)
     sampler = Sampler(model, warmup, target_accept, dense_mass, guess)
     stride = whole_number("thin", thin, 1, 1000)
     for positions, divergences in _run(sampler, keys[1:], warmup, draws, stride):
@@ -218,8 +237,9 @@ def sample_model(
         for name, each in sites.items()
     }
     posterior = xr.Dataset(variables, {"chain": range(chains), "draw": range(draws)})
-    digest = hashlib.sha256(np.asarray(observed, float).tobytes()).hexdigest()
-    return Samples(posterior, pointwise, np.asarray(observed), replicates, statistics, digest)
+    digest = {"observed": hashlib.sha256(observed.astype(float).tobytes()).hexdigest()}
+    about = statistics, sampler.priors, Digest(digest, {})
+    return Samples(posterior, pointwise, observed, replicates, *about)
 
 
 def _run(
@@ -227,21 +247,26 @@ def _run(
 ) -> Iterator[tuple[Float[np.ndarray, "chain draw flat"], int]]:
     """The draws so far, and their divergences, at each of the `LENGTHS`.
 
-    On a CPU each chain has a thread, and on a GPU they advance together.
+    Each chain has a thread.
     """
-    advance: Callable[..., Any] = functools.partial(sampler.advance, steps=SEGMENT)
-    if devices.on_cpu():
-        states, advance = [*map(jax.jit(sampler.start), keys)], jax.jit(advance)
-    else:
-        states, advance = [jax.jit(jax.vmap(sampler.start))(keys)], jax.jit(jax.vmap(advance))
-    join: Any = np.stack if devices.on_cpu() else np.concatenate
+    start = jax.jit(sampler.start)
+    advance = jax.jit(functools.partial(sampler.advance, steps=SEGMENT))
+
+    def possible(key: Array) -> Any:
+        for attempt in range(MAX_STARTS):
+            state = start(jax.random.fold_in(key, attempt) if attempt else key, 0.9**attempt)
+            if np.isfinite(state.potential_energy) and np.isfinite(state.z_grad).all():
+                return state
+        raise LearningError("The model has no finite density and gradient at any start.")
+
+    states = [*map(possible, keys)]
     parts, divergences, done = [], 0, -warmup
     for length in (draws * each for each in LENGTHS):
         firsts = range(done, length * thin, SEGMENT)
         for first in progress(firsts, len(firsts), "Sampling"):
             results = devices.in_parallel(lambda one: jax.block_until_ready(advance(one)), states)
             states, found = map(list, zip(*results, strict=True))
-            positions, diverged = map(join, zip(*found, strict=True))
+            positions, diverged = map(np.stack, zip(*found, strict=True))
             steps, done = first + np.arange(SEGMENT), first + SEGMENT
             parts.append(positions[:, (steps >= 0) & (steps % thin == 0)])
             divergences += int(diverged[:, steps >= 0].sum())

@@ -7,7 +7,7 @@ coordinate would have it at infinity.
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -23,6 +23,14 @@ from nevidence.parameters import Parameter, Range, parameters
 FreeSpec: TypeAlias = Sequence[str] | Mapping[str, Any]
 
 ON_BOUND = 1e-6
+DOMAINS = {  # Of a coordinate. Where it has no end, one that is as good as infinite.
+    "simplex": (0, math.pi / 2),
+    "two bounds": (0, math.pi / 2),
+    "one bound": (0, 1e4),
+    "positive": (-20, 20),
+    "free": (-1e8, 1e8),
+}
+SPAN = 0.005, 0.995
 
 
 class OneOf:
@@ -34,11 +42,16 @@ class OneOf:
 
 @dataclass(frozen=True)
 class Free:
-    """One free parameter, which sets all the leaves that its name matches."""
+    """One free parameter, which sets all the leaves that its name matches.
+
+    `allowed` is what the model declares and the user asks for, and alone bears on the prior.
+    `range` is the part of it in which the model has a likelihood, for the optimiser.
+    """
 
     name: str
     leaves: tuple[int, ...]
     start: np.ndarray
+    allowed: Range
     range: Range
     options: np.ndarray | None
     given_prior: Any
@@ -80,19 +93,36 @@ class Free:
             return self.edge[0] + like(self.edge[1]) * z**2
         return like(self.start) + like(np.maximum(abs(self.start), 1)) * z
 
-    def starts(self, uniform: Float[np.ndarray, "start coordinate"]) -> np.ndarray:
-        """The model's own value, kept off the bounds, and then values spread over the range."""
-        from scipy.special import ndtri
-
+    def coordinates(self, values: Float[np.ndarray, "batch element"]) -> np.ndarray:
+        """The inverse of `value`, within `DOMAINS`."""
         start, (low, high, *_) = self.start.ravel(), self.range
         if self.kind == "simplex":
-            left = np.cumsum(start[::-1] + 0.01)[::-1]
-            own, rest = np.arcsin(np.sqrt(left[1:] / left[:-1])), np.arange(self.dimensions, 0, -1)
-            return np.vstack([own, np.arcsin(uniform ** (0.5 / rest))])
+            left = np.cumsum(values[:, ::-1] + 1e-12, 1)[:, ::-1]
+            return np.arcsin(np.sqrt(left[:, 1:] / left[:, :-1]))
+        if self.kind == "positive":
+            return np.log(np.clip(values / start, 1e-300, 1e300))
         if self.kind == "two bounds":
-            own = np.clip((start - low) / (high - low), 0.001, 0.999)
-            return np.vstack([np.arcsin(np.sqrt(own)), (0.02 + 0.96 * uniform) * np.pi / 2])
-        spread = np.vstack([0 * start, ndtri(0.01 + 0.98 * uniform)])
+            return np.arcsin(np.sqrt(np.clip((values - low) / (high - low), 0, 1)))
+        if self.kind == "one bound":
+            return np.sqrt(abs((values - self.edge[0]) / np.ravel(self.edge[1])))
+        return (values - start) / np.maximum(abs(start), 1)
+
+    def own_start(self) -> Float[np.ndarray, " coordinate"]:
+        """The model's own value, kept off the bounds, where the gradient is zero."""
+        if self.kind not in ("simplex", "two bounds"):
+            return np.full(self.dimensions, float(self.kind == "one bound"))
+        own = self.coordinates(self.start.reshape(1, -1) + 0.01 * self.range.simplex)[0]
+        return own.clip(0.03, np.pi / 2 - 0.03)
+
+    def starts(self, uniform: Float[np.ndarray, "start coordinate"], width: Any) -> np.ndarray:
+        """Points spread over the range, or around the model's own value by some `width`."""
+        from scipy.special import ndtri
+
+        if self.kind == "simplex":
+            return np.arcsin(uniform ** (0.5 / np.arange(self.dimensions, 0, -1)))
+        if self.kind == "two bounds":
+            return (0.02 + 0.96 * uniform) * np.pi / 2
+        spread = width * ndtri(0.01 + 0.98 * uniform)
         return np.exp(0.6 * spread) if self.kind == "one bound" else spread
 
     def on_bound(self, values: Float[np.ndarray, "*batch element"]) -> np.ndarray:
@@ -102,28 +132,37 @@ class Free:
         width = abs(self.edge[1]).ravel() if self.kind == "one bound" else high - low
         return np.minimum(values - low, high - values) <= ON_BOUND * width
 
-    def prior(self) -> Any:
-        """The given prior, or else one that is broad on the scale of the model's own value."""
-        import numpyro.distributions as dist
+    @functools.cached_property
+    def element_prior(self) -> Any:
+        """The given prior or the default, which may be that of one element."""
+        from nevidence.learners.bayesian import priors
 
-        start, kind = self.start.astype(float), self.kind
         if self.options is not None:
             raise InputError(f"{self.name}: a sampler needs a range or a prior, not OneOf.")
-        if kind == "simplex":
-            return self.given_prior or dist.Dirichlet(np.ones(start.shape))
-        if self.given_prior:
-            each = self.given_prior
-        elif kind == "two bounds":
-            each = dist.Uniform(self.range.low, self.range.high)
-        elif kind == "positive":
-            each = dist.LogNormal(np.log(start), 1.5)
-        elif kind == "free":
-            each = dist.Normal(start, 2.5 * np.maximum(abs(start), 1))
-        elif math.isfinite(self.range.low):
-            each = dist.TruncatedNormal(self.edge[0], 5 * self.edge[1], low=self.edge[0])
-        else:
-            each = dist.TruncatedNormal(self.edge[0], -5 * self.edge[1], high=self.edge[0])
-        return each.expand(start.shape).to_event(start.ndim) if start.ndim else each
+        with jax.ensure_compile_time_eval():
+            if self.given_prior is None:
+                return priors.default(self.allowed, self.start)
+            return priors.within(self.name, self.given_prior, self.allowed)
+
+    def prior(self) -> Any:
+        each, shape = self.element_prior, self.start.shape
+        if each.event_shape == shape and not each.batch_shape:
+            return each
+        if each.event_shape or each.batch_shape not in ((), shape):
+            raise InputError(f"free: {self.name} has the shape {shape}, and its prior another.")
+        return each.expand(shape).to_event(len(shape))
+
+    def draw(self, size: int, random: np.random.Generator) -> Float[np.ndarray, "draw *element"]:
+        from nevidence.learners.bayesian import priors
+
+        if self.options is not None:
+            return random.choice(self.options, size)
+        return priors.draw(self.name, self.element_prior, size, random, self.start.shape)
+
+    def span(self) -> tuple[float, float]:
+        """Where nearly all of the prior lies."""
+        low, high = np.quantile(self.draw(20_000, np.random.default_rng(0)), SPAN)
+        return float(low), float(high)
 
 
 class Space:
@@ -133,14 +172,7 @@ class Space:
     """
 
     def __init__(self, model: Any, free: FreeSpec) -> None:
-        self.model, known = model, [*parameters(model)]
-        for each in known:
-            if not each.range.allows(each.value).all():
-                raise InputError(f"{each.name} must be {each.range}, not {each.value}.")
-        limits = model.limits()
-        self.free = [
-            _free(name, spec, matches(known, name), limits) for name, spec in specs(free).items()
-        ]
+        self.model, self.free = model, free_parameters(model, free, model.limits())
         leaves = [leaf for each in self.free for leaf in each.leaves]
         if len(set(leaves)) < len(leaves):
             raise InputError(f"free: two of {listing(specs(free))} name the same parameter.")
@@ -154,7 +186,7 @@ class Space:
 
     @functools.cached_property
     def _digest(self) -> str:
-        free = [(f.name, f.leaves, f.range, id(f.given_prior)) for f in self.free]
+        free = [(f.name, f.leaves, f.allowed, f.range, id(f.given_prior)) for f in self.free]
         arrays = jax.tree.leaves((self.model, [each.options for each in self.free]))
         return digest((free, [*map(np.shape, arrays)]), arrays)
 
@@ -175,14 +207,63 @@ class Space:
             values[..., end - size : end] for size, end in zip(sizes, np.cumsum(sizes), strict=True)
         ]
 
-    def values(self, z: Any, chosen: Any) -> Float[Any, "*batch value"]:
-        """From the optimiser's coordinates, and the values chosen for each `OneOf`."""
-        xp, places = z.__array_namespace__(), iter(range(len(self.discrete)))
-        parts = [
-            each.value(part) if each.options is None else chosen[..., next(places), None]
-            for each, part in zip(self.free, self.split(z, coordinates=True), strict=True)
-        ]
+    @property
+    def priors(self) -> dict[str, str]:
+        from nevidence.learners.bayesian.priors import describe
+
+        return {
+            each.name: describe(each.element_prior)
+            if each.options is None
+            else f"equal over {each.options.tolist()}"
+            for each in self.free
+        }
+
+    def values(self, z: Any, chosen: Float[Any, "*batch discrete+1"]) -> Float[Any, "*batch value"]:
+        """From the optimiser's coordinates, and what is `chosen`.
+
+        That is the value of each `OneOf`, and last a turn: the share that a simplex starts from.
+        Only that share has a coordinate to itself, which its profile needs.
+        """
+        xp, places, parts = z.__array_namespace__(), iter(range(len(self.discrete))), []
+        for each, part in zip(self.free, self.split(z, coordinates=True), strict=True):
+            own = each.value(part) if each.options is None else chosen[..., next(places), None]
+            if each.range.simplex:
+                shares = np.arange(each.start.size).reshape((1,) * (z.ndim - 1) + (-1,))
+                turned = (shares - chosen[..., -1:].astype(int)) % each.start.size
+                own = xp.take_along_axis(own, turned, -1)
+            parts.append(own)
         return xp.concatenate([z[..., :0], *parts], -1)
+
+    def coordinates(self, values: Float[np.ndarray, "batch value"], turn: int) -> np.ndarray:
+        pairs = zip(self.free, self.split(values), strict=True)
+        parts = [
+            each.coordinates(np.roll(own, -turn * each.range.simplex, 1))
+            for each, own in pairs
+            if each.options is None
+        ]
+        return np.hstack([values[:, :0], *parts])
+
+    def axes(self) -> Iterator[tuple[int, int, int, tuple[float, float]]]:
+        """Each continuous value, the coordinate and the turn that isolate it, and the domain."""
+        places = (
+            self.split(np.arange(len(self.labels))),
+            self.split(np.arange(self.dimensions), True),
+        )
+        for each, values, coordinates in zip(self.free, *places, strict=True):
+            for i, value in enumerate(values if each.dimensions else ()):
+                coordinate, turn = (
+                    (coordinates[0], i) if each.range.simplex else (coordinates[i], 0)
+                )
+                yield value, coordinate, turn, DOMAINS[each.kind]
+
+    def starts(self, uniform: Float[np.ndarray, "start coordinate"], first: bool) -> np.ndarray:
+        """The `first` begin with the model's own values. Later ones range further from them."""
+        width = 1 if first else 1 + np.arange(len(uniform))[:, None] % 3
+        pairs = zip(self.free, self.split(uniform, coordinates=True), strict=True)
+        parts = [(each, each.starts(part, width)) for each, part in pairs if each.options is None]
+        for each, part in parts if first else ():
+            part[0] = each.own_start()
+        return np.hstack([uniform[:, :0], *(part for _, part in parts)])
 
     def log_prior(self, values: Float[Any, " value"]) -> Any:
         pairs = zip(self.free, self.split(values), strict=True)
@@ -202,6 +283,14 @@ class Space:
         """One of the model's methods, over the units of one set."""
         model = self.fill(values)
         return jax.vmap(functools.partial(getattr(type(model), method), model))(rows, *more)
+
+
+def free_parameters(model: Any, free: FreeSpec, limits: Mapping[str, Range]) -> list[Free]:
+    known = [*parameters(model)]
+    for each in known:
+        if not each.range.allows(each.value).all():
+            raise InputError(f"{each.name} must be {each.range}, not {each.value}.")
+    return [_free(name, spec, matches(known, name), limits) for name, spec in specs(free).items()]
 
 
 def specs(free: FreeSpec) -> Mapping[str, Any]:
@@ -227,17 +316,18 @@ def matches(known: Sequence[Parameter], name: str) -> list[Parameter]:
 
 
 def _free(name: str, spec: Any, found: list[Parameter], limits: Mapping[str, Range]) -> Free:
-    ranges = [r for each in found for r in (each.range, limits.get(each.name, Range()))]
+    ranges = [each.range for each in found]
     positive, simplex = any(r.positive for r in ranges), ranges[0].simplex
     low = max(0 if positive else -math.inf, *(r.low for r in ranges))
     high, options, prior = min(r.high for r in ranges), None, None
     if isinstance(spec, OneOf):
         options, wanted = spec.values, (spec.values.min(), spec.values.max())
     elif hasattr(spec, "log_prob"):
-        prior, support = spec, getattr(spec.support, "base_constraint", spec.support)
-        ends = getattr(support, "lower_bound", -math.inf), getattr(support, "upper_bound", math.inf)
-        wanted = (low, high) if simplex else (float(np.min(ends[0])), float(np.max(ends[1])))
-        positive = positive or wanted == (0, math.inf)
+        from nevidence.learners.bayesian.priors import support
+
+        prior, ends = spec, (low, high) if simplex else support(spec)
+        wanted = max(low, ends[0]), min(high, ends[1])
+        positive = positive or ends == (0, math.inf)
     elif (
         isinstance(spec, list | tuple)
         and len(spec) == 2
@@ -255,4 +345,9 @@ def _free(name: str, spec: Any, found: list[Parameter], limits: Mapping[str, Ran
     start = np.asarray(found[0].value, float)
     start = np.where(start > 0, start, 1.0) if positive else start
     leaves = tuple(each.leaf for each in found)
-    return Free(name, leaves, start, Range(wanted[0], wanted[1], positive, simplex), options, prior)
+    allowed = narrow = Range(wanted[0], wanted[1], positive, simplex)
+    for limit in (limits[each.name] for each in found if each.name in limits):
+        narrow = narrow._replace(low=max(narrow.low, limit.low), high=min(narrow.high, limit.high))
+        if not narrow.low < narrow.high:
+            raise InputError(f"free: the model is defined only where {name} is {limit}.")
+    return Free(name, leaves, start, allowed, narrow, options, prior)

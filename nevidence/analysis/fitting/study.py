@@ -3,26 +3,27 @@
 import functools
 import hashlib
 from collections.abc import Callable
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from nevidence.analysis.fitting.model import ProportionModel, ResponseModel, Rows, proportions
-from nevidence.analysis.fitting.space import FreeSpec, Space, matches, specs
+from nevidence.analysis.fitting.space import FreeSpec, Space, free_parameters
 from nevidence.engine import devices
 from nevidence.errors import InputError, flag, listing
 from nevidence.parameters import parameters
 from nevidence.progress_bar import progress
-from nevidence.tasks.responses import read_responses
+from nevidence.tasks.responses import Responses, read_responses
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Missing = Literal["error", "skip"]
 
 MAX_PADDED_ROWS = 50_000_000
+ABOUT = "participant", "item", "stimulus", "condition", "task", "examples", "object", "shown"
 MODELS_KEPT = 8  # Those last fitted keep their compiled code.
 
 
@@ -37,15 +38,31 @@ def in_float64(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
+class Digest(NamedTuple):
+    """Checksums of a table's `responses`, and of the columns that say what they are `about`."""
+
+    responses: dict[str, str]
+    about: dict[str, str]
+
+    def differences(self, other: "Digest") -> list[str]:
+        ours, theirs = self.responses | self.about, other.responses | other.about
+        names = {*self.responses, *other.responses} | (self.about.keys() & other.about.keys())
+        return sorted(name for name in names if ours.get(name) != theirs.get(name))
+
+
 class Study:
     """Arrays have the leading axes (set, unit, row). The units of a set share their parameters.
 
+    A unit is what a model sees at once, from a fresh start: one participant, within one group.
+
     Attributes:
         table: The responses, less any that were skipped.
-        by: The column that names the units, if there is one. `key` heads it in results.
-        names: The name of each set.
+        by: The column that names the groups, if there is one. `key` heads it in results.
+        groups: Its values.
+        owners: The group of each unit.
+        names: The name of each set: the groups, unless they are pooled.
         rows: What the model read.
-        weights: 1 for a real row, and 0 for padding.
+        weights: 1 for a response to fit, and 0 for padding and for rows that only teach.
         places: The (set, unit, row) of each row of the table.
         notes: What was skipped.
     """
@@ -70,49 +87,85 @@ class Study:
             where = f"{table.name}: {gaps.sum():,} responses are missing, at {listing(lines)}"
             if missing == "error" or gaps.all():
                 raise InputError(f"{where}. Set missing to skip to fit the other rows.")
-            table = table.select(~gaps)
-            self.notes.append(f"{where}. Those rows were skipped.")
-        known = [*parameters(model)]
-        names = [each.name for name in specs(free) for each in matches(known, name)]
-        model = jax.tree.map(_widened, model).specialise(table, names)
-        self.table, self.space = table, Space(model, free)
+            kept = "Those trials only teach" if model.reads_missing else "Those rows were skipped"
+            self.notes.append(f"{where}. {kept}.")
+        self.table = table.select(~gaps)
+        if not model.reads_missing:
+            table, gaps = self.table, gaps[~gaps]
         self.by = by or ("participant" if "participant" in table else None)
-        units = table.codes(self.by) if self.by else np.zeros(len(table), int)
-        self.units = [*dict.fromkeys(table.text(self.by))] if self.by else ["all"]
-        self.pooled, sizes = pooled or not self.by, np.bincount(units)
-        if len(sizes) * sizes.max() > MAX_PADDED_ROWS:
-            raise InputError(
-                f"{len(sizes):,} of {self.by} × the longest one's {sizes.max():,} rows "
-                f"are over the limit of {MAX_PADDED_ROWS:,}."
-            )
-        order, firsts, steps = (
-            np.argsort(units, kind="stable"),
-            np.cumsum(sizes) - sizes,
-            np.arange(sizes.max()),
-        )
-        index = order[firsts[:, None] + np.minimum(steps, sizes[:, None] - 1)]
-        shape = (1, *index.shape) if self.pooled else (len(index), 1, len(steps))
-        self.key = (self.by or "participant").lower()
-        self.names = ["all"] if self.pooled else self.units
-        self.index = index.reshape(shape)
-        self.weights = (steps < sizes[:, None]).reshape(shape).astype(float)
-        self.rows: Rows = {
-            name: np.asarray(each)[self.index] for name, each in model.read(table).items()
-        }
+        self.key, self.pooled = (self.by or "participant").lower(), pooled or not self.by
+        self.groups = [*dict.fromkeys(self.table.text(self.by))] if self.by else ["all"]
+        self.names, groups = ["all"] if self.pooled else self.groups, np.zeros(len(table), int)
+        if self.by:
+            table.codes(self.by)  # It refuses an empty cell.
+            groups = pd.Index(self.groups, object).get_indexer(table.text(self.by))
+            if "participant" not in table:
+                table = table.assign(participant=table.text(self.by))
+        model = jax.tree.map(_widened, model)
+        known = {each.leaf: each.name for each in parameters(model)}
+        named = {known[leaf]: f for f in free_parameters(model, free, {}) for leaf in f.leaves}
+        self.space = Space(model := model.specialise(table, named), free)
+        people = self._people(table, groups) if model.remembers else groups
+        index, counts = self._lay_out(groups, people)
+        self.weights = (counts & ~gaps[index]).astype(float)
+        self.rows: Rows = {name: np.asarray(x)[index] for name, x in model.read(table).items()}
+        self.index = (np.cumsum(~gaps) - 1)[index]
         real = np.nonzero(self.weights)
         self.places = tuple(axis[np.argsort(self.index[real])] for axis in real)
 
+    def _people(self, table: Responses, groups: np.ndarray) -> Int[np.ndarray, " row"]:
+        """Who gave each row. One name in two groups may be one person, or two."""
+        if not self.by:
+            return groups
+        people = table.codes("participant")
+        blocks = table.codes("block") if "block" in table else people
+        rows = pd.DataFrame({"group": groups, "place": np.arange(len(groups))})
+        rows["moves"] = rows.groupby(people)["group"].diff().fillna(0) != 0
+        own = rows.groupby(people)
+        is_apart = own["place"].max() - own["place"].min() >= own.size()
+        is_split = is_apart & (own["moves"].sum() < own["group"].nunique())
+        carries = rows.groupby([people, blocks])["group"].transform("nunique").to_numpy() > 1
+        why = (
+            f"occurs apart under several values of {self.by}, so it is unclear whether learning "
+            "goes on. Give different people different names, or put each one's rows together"
+        )
+        table.refuse(is_split.to_numpy()[people] & carries, "participant", why)
+        return people
+
+    def _lay_out(self, groups: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The row of the table at each place, and whether it is one of that unit's group."""
+        pairs = np.unique((groups * len(people) + people)[groups >= 0])
+        self.owners, person = np.divmod(pairs, len(people))
+        sets = 0 * self.owners if self.pooled else self.owners
+        sizes, units = np.bincount(people), np.bincount(sets)
+        if (total := len(units) * units.max() * sizes.max()) > MAX_PADDED_ROWS:
+            raise InputError(
+                f"{total // sizes.max():,} participants × the longest one's {sizes.max():,} rows "
+                f"are over the limit of {MAX_PADDED_ROWS:,}."
+            )
+        (unit, is_unit), (row, is_row) = _padded(units), _padded(sizes)
+        index = np.argsort(people, kind="stable")[row][person[unit]]
+        is_own = groups[index] == self.owners[unit][..., None]
+        return index, is_unit[..., None] & is_row[person[unit]] & is_own
+
     @functools.cached_property
-    def digest(self) -> str:
-        """Equal for fits to the same responses."""
-        columns = [each for each in self.space.model.response_columns if each in self.table]
-        return hashlib.sha256(self.table.cells[columns].to_csv().encode()).hexdigest()
+    def digest(self) -> Digest:
+        def checksum(values: Any) -> str:
+            return hashlib.sha256("\0".join(map(str, values)).encode()).hexdigest()
+
+        responses, about = (
+            {name: checksum(self.table.text(name)) for name in names if name in self.table}
+            for names in (self.space.model.response_columns, ABOUT)
+        )
+        if "trials" in self.rows:
+            about["trials"] = checksum(self.rows["trials"][self.places].astype(float).tolist())
+        return Digest(responses, about)
 
     @functools.cached_property
     def lanes(self) -> int:
         """How many sets of parameters one compiled call takes."""
         cells = self.weights[0].size + self.space.model.cells() // 50
-        room, most = (1 << 17, 128) if devices.on_cpu() else (1 << 23, 8192)
+        room, most = (1 << 17, 32) if devices.on_cpu() else (1 << 23, 8192)
         return 1 << int(np.log2(np.clip(room // cells, 1, most)))
 
     def evaluate(self, method: str, values: np.ndarray, sets: np.ndarray) -> Any:
@@ -176,6 +229,12 @@ def in_chunks(
     results = devices.in_parallel(call, firsts, None if len(firsts) > 1 else 1)
     parts = progress(results, len(firsts), name) if name else results
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def _padded(sizes: Int[np.ndarray, " run"]) -> tuple[np.ndarray, np.ndarray]:
+    """The places of runs that lie end to end, each filled up with its last, and which are real."""
+    steps, firsts = np.arange(sizes.max()), np.cumsum(sizes) - sizes
+    return firsts[:, None] + np.minimum(steps, sizes[:, None] - 1), steps < sizes[:, None]
 
 
 def _widened(leaf: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self
 
 import equinox as eqx
@@ -14,6 +14,7 @@ from jax.scipy.special import erfc
 from jaxtyping import Array, Float
 
 from nevidence.analysis.fitting.model import Constant, PerRow, ProportionModel, Rows
+from nevidence.analysis.fitting.space import Free
 from nevidence.errors import InputError, listing
 from nevidence.learners.counts import Counts
 from nevidence.learners.exemplar.similarity import SimilarityLearner
@@ -47,6 +48,7 @@ class Categorisation(ProportionModel):
         criterion: The summed similarity at which "old" and "new" are equally likely.
     """
 
+    remembers: ClassVar[bool] = False
     columns: ClassVar[tuple[str, ...]] = ("stimulus",)
 
     learner: SimilarityLearner
@@ -81,7 +83,7 @@ class Categorisation(ProportionModel):
         self.readout, self.tasks = readout, TASKS
         self.noise, self.bias, self.criterion = noise, bias, criterion
 
-    def specialise(self, table: Responses, free: Sequence[str]) -> Self:
+    def specialise(self, table: Responses, free: Mapping[str, Free]) -> Self:
         model = copy.copy(self)
         object.__setattr__(model, "tasks", TASKS if _tasks(table).any() else TASKS[:1])
         return model
@@ -98,6 +100,9 @@ class Categorisation(ProportionModel):
 
     def predict(self, rows: Rows) -> PerRow:
         return self._chances(self.tasks)[rows["place"]]
+
+    def meaning(self) -> str:
+        return f"A yes stands for the category {self.stimuli.value.categories[0]!r}, or for old."
 
     def probabilities(self) -> pd.DataFrame:
         """The `probability` of a yes for each `task` and `stimulus`, and any `condition`."""

@@ -1,6 +1,7 @@
 """Curves of practice and forgetting, over any two columns of a table."""
 
 import abc
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -25,6 +26,8 @@ class Curve(CurveModel):
         x: The column of trials or times.
         y: The column of responses.
     """
+
+    remembers: ClassVar[bool] = False
 
     asymptote: Scalar = parameter(0.0)
     scale: Scalar = parameter(1.0)

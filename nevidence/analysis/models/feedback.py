@@ -1,7 +1,7 @@
 """Learning from feedback, by a delta rule and a working memory that decays."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
@@ -12,6 +12,7 @@ import pandas as pd
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from nevidence.analysis.fitting.model import PerRow, ResponseModel, Rows
+from nevidence.analysis.fitting.space import Free
 from nevidence.analysis.models.feedback_trials import Layout, find_layout, read_trials, recount
 from nevidence.errors import InputError, whole_number
 from nevidence.parameters import Scalar, parameter
@@ -46,6 +47,7 @@ class FeedbackLearning(ResponseModel):
 
     A table has a row for each trial, in order, with `stimulus`, `correct_action` and `choice`.
     `participant`, `block`, `set_size`, and `reward` with `reward_probability` are optional.
+    A trial without a choice earns nothing, and memory still decays in it.
 
     Attributes:
         rate: The delta rule's learning rate.
@@ -61,6 +63,7 @@ class FeedbackLearning(ResponseModel):
 
     columns: ClassVar[tuple[str, ...]] = ("stimulus", "correct_action", "choice")
     response_columns: ClassVar[tuple[str, ...]] = ("choice", "reward")
+    reads_missing: ClassVar[bool] = True
 
     rate: Scalar = parameter(0.05, low=0, high=1)
     stickiness: Scalar = parameter(0.0, low=-1, high=1)
@@ -74,7 +77,7 @@ class FeedbackLearning(ResponseModel):
     layout: Layout = eqx.field(default=Layout((), 0, False), static=True, repr=False)
     closed_form: bool = eqx.field(default=False, static=True, repr=False)
 
-    def specialise(self, table: Responses, free: Sequence[str]) -> Self:
+    def specialise(self, table: Responses, free: Mapping[str, Free]) -> Self:
         layout = find_layout(table, self.actions)
         ignores_errors = "from_errors" not in free and not np.any(self.from_errors)
         closed_form = layout.is_stable and ignores_errors
@@ -100,7 +103,7 @@ class FeedbackLearning(ResponseModel):
         return self._probability(rows, rows["correct"])
 
     def log_likelihood(self, rows: Rows) -> PerRow:
-        return jnp.log(self._probability(rows, rows["choice"]))
+        return jnp.log(self._probability(rows, jnp.maximum(rows["choice"], 0)))
 
     def simulate(self, rows: Rows, key: PRNGKeyArray) -> Rows:
         """The model's own choices earn the rewards that it learns from."""
@@ -108,7 +111,8 @@ class FeedbackLearning(ResponseModel):
         def act(row: Rows, chances: Float[Array, " action"]) -> tuple[Array, Array]:
             choice = jnp.sum(row["luck"][0] >= jnp.cumsum(chances)[:-1], dtype=jnp.int32)
             is_usual = row["luck"][1] < row["reward_probability"]
-            return choice, (choice == row["correct"]) == is_usual
+            reward = (row["choice"] >= 0) & ((choice == row["correct"]) == is_usual)
+            return jnp.where(row["choice"] >= 0, choice, -1), reward
 
         luck = jax.random.uniform(key, (len(rows["choice"]), 2), jnp.float32)
         _, choice, reward = self._run(rows | {"luck": luck}, act)
@@ -118,7 +122,7 @@ class FeedbackLearning(ResponseModel):
         """A table of trials, with the `choice` and `reward` of one run of the model."""
         table = read_responses(design, ("stimulus", "correct_action"))
         table = table.assign(**self.blank_responses(table))
-        model = self.specialise(table, ())
+        model = self.specialise(table, {})
         key = jax.random.key(whole_number("seed", seed, 0, 2**32 - 1))
         rows = jax.device_get(_simulate(model, model.read(table), key))
         choices = np.array(model.layout.actions, object)[rows["choice"]]
@@ -126,12 +130,9 @@ class FeedbackLearning(ResponseModel):
 
     def _probability(self, rows: Rows, action: Int[Array, " row"]) -> PerRow:
         if self.closed_form:
-            found = self._from_counts(rows, action)
-        else:
-            chances, *_ = self._run(rows, lambda row, _: (row["choice"], row["reward"]))
-            found = jnp.sum(chances * jax.nn.one_hot(action, chances.shape[1]), 1)
-        # Rows that begin within a block, as `by` can make them, lack their history.
-        return found + jnp.where(rows["previous"][0] < 0, 0, jnp.nan)
+            return self._from_counts(rows, action)
+        chances, *_ = self._run(rows, lambda row, _: (row["choice"], row["reward"]))
+        return jnp.sum(chances * jax.nn.one_hot(action, chances.shape[1]), 1)
 
     def _mix(self, memory: Array, values: Array, set_size: Array) -> Array:
         weight = self.reliance * jnp.where(self.capacity < set_size, self.capacity / set_size, 1)
@@ -161,7 +162,11 @@ class FeedbackLearning(ResponseModel):
             values += rate * cell * (reward - values)
             memory += self.decay * (1 / actions - memory)
             memory += reward * cell * (1 - memory)
-            return _State(values, memory, chosen), (chances, choice, reward)
+            return _State(values, memory, jnp.where(choice < 0, previous, chosen)), (
+                chances,
+                choice,
+                reward,
+            )
 
         return jax.lax.scan(jax.checkpoint(trial, prevent_cse=False), fresh, rows)[1]
 

@@ -41,15 +41,28 @@ def find_layout(table: Responses, actions: Sequence[str]) -> Layout:
 
 def read_trials(table: Responses, layout: Layout) -> Rows:
     block, item, stimulus = _items(table)
-    correct, choice = (table.codes(each, layout.actions) for each in ("correct_action", "choice"))
-    chance, is_correct = _chances(table), choice == correct
+    correct, chance = table.codes("correct_action", layout.actions), _chances(table)
+    given = ~table.is_missing(["choice"])
+    choice, reward, chosen = (
+        np.full(len(table), -1),
+        np.zeros(len(table), bool),
+        table.select(given),
+    )
+    choice[given] = chosen.codes("choice", layout.actions)
+    is_correct = choice == correct
     if "reward" in table:
-        reward = table.numbers("reward", 0, 1, whole=True) == 1
+        known = given & ~table.is_missing(["reward"])
+        table.refuse(
+            given & ~known & (chance < 1), "reward", "is missing, though a choice was made"
+        )
+        reward[known] = table.select(known).numbers("reward", 0, 1, whole=True) == 1
+        reward = np.where(known, reward, is_correct)
         why = "does not follow from the choice. For uncertain rewards, give a reward_probability"
         table.refuse((chance == 1) & (reward != is_correct), "reward", why)
     else:
         table.refuse(chance < 1, "reward_probability", "needs a column of rewards")
         reward = is_correct
+    last = pd.Series(choice).where(given).groupby(block).ffill()
     sizes = pd.Series(stimulus).groupby(block).transform("max").to_numpy() + 1
     if "set_size" in table:
         seen, sizes = sizes, table.numbers("set_size", 1, 1e6, whole=True)
@@ -60,7 +73,7 @@ def read_trials(table: Responses, layout: Layout) -> Rows:
         "stimulus": stimulus,
         "correct": correct,
         "choice": choice,
-        "previous": pd.Series(choice).groupby(block).shift(fill_value=-1),
+        "previous": last.groupby(block).shift().fillna(-1),
         "set_size": sizes,
         "rewards": pd.Series(reward).groupby(item).cumsum() - reward,
         "lag": (trial - rewarded_at - 1).fillna(0),
@@ -79,7 +92,8 @@ def recount(rows: Rows, layout: Layout) -> Rows:
         return jnp.stack([rewards + earned, jnp.where(earned, 0, lags + (rewards > 0))]), own
 
     _, found = jax.lax.scan(step, jnp.zeros((2, layout.stimuli), jnp.int32), rows)
-    previous = jnp.where(rows["previous"] < 0, -1, jnp.roll(rows["choice"], 1))
+    last = jax.lax.cummax(jnp.where(rows["choice"] < 0, 0, jnp.arange(len(found))))
+    previous = jnp.where(rows["previous"] < 0, -1, jnp.roll(rows["choice"][last], 1))
     return rows | {"previous": previous, "rewards": found[:, 0], "lag": found[:, 1]}
 
 

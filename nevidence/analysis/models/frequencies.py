@@ -28,6 +28,7 @@ class Frequencies(ResponseModel):
         trials: For a table without this column. By default, as many as were shown.
     """
 
+    remembers: ClassVar[bool] = False
     columns: ClassVar[tuple[str, ...]] = ("observed",)
     response_columns: ClassVar[tuple[str, ...]] = ("produced",)
     learner: BetaBinomial = eqx.field(default_factory=BetaBinomial)

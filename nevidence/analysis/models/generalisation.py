@@ -36,6 +36,7 @@ class Generalisation(ProportionModel):
         false_alarm: How often another object is chosen.
     """
 
+    remembers: ClassVar[bool] = False
     columns: ClassVar[tuple[str, ...]] = ("examples", "object")
 
     learner: SizePrinciple

@@ -1,7 +1,7 @@
 """People's judgements of a design's items, as predicted by any learner on any representation."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from nevidence.analysis.fitting.model import Constant, PerRow, ProportionModel, Rows
-from nevidence.engine.differentiable import Measures, checked, measures
+from nevidence.analysis.fitting.space import Free
+from nevidence.engine.differentiable import Measures, Problem, measures
 from nevidence.engine.estimate import Schedule
 from nevidence.engine.ordering import Order
 from nevidence.engine.simulate import choose_readout
@@ -50,6 +51,7 @@ class Judgements(ProportionModel):
         epochs: As in `simulate`.
     """
 
+    remembers: ClassVar[bool] = False
     columns: ClassVar[tuple[str, ...]] = ("item",)
     conditions: dict[str, Condition]
     encodings: Constant[dict[str, Encoding]] = eqx.field(static=True)
@@ -84,13 +86,15 @@ class Judgements(ProportionModel):
         self.conditions, self.encodings, self.plans = conditions, Constant(encodings), Constant({})
         self.lapse, self.schedule = lapse, Schedule(seeds, seed, order, epochs)
 
-    def specialise(self, table: Responses, free: Sequence[str]) -> Self:
+    def specialise(self, table: Responses, free: Mapping[str, Free]) -> Self:
         plans, special = {}, copy.copy(self)
-        for name, encoding in self.encodings.value.items():
-            own = [
-                each.removeprefix(_prefix(name)) for each in free if each.startswith(_prefix(name))
-            ]
-            plans[name] = measures(encoding, self.conditions[name].learner, self.schedule, own)
+        for name in self.conditions:
+            own = {
+                key.removeprefix(_prefix(name)): each.span
+                for key, each in free.items()
+                if key.startswith(_prefix(name))
+            }
+            plans[name] = measures(self._problem(name), own)
         object.__setattr__(special, "plans", Constant(plans))
         return special
 
@@ -106,7 +110,15 @@ class Judgements(ProportionModel):
     def check(self) -> None:
         for name, plan in self.plans.value.items():
             if plan.cells and isinstance(learner := self.conditions[name].learner, BatchLearner):
-                checked(self.encodings.value[name], stack([learner]), self.schedule)
+                self._problem(name).at(stack([learner]))
+
+    def meaning(self) -> str:
+        design = next(iter(self.encodings.value.values())).design
+        return f"A yes stands for the label {str(design.labels[0])!r}."
+
+    def _problem(self, name: str) -> Problem:
+        own = self.conditions[name]
+        return Problem(self.encodings.value[name], own.learner, own.readout, self.schedule)
 
     def read(self, table: Responses) -> Rows:
         names, design = sorted(self.conditions), next(iter(self.encodings.value.values())).design
@@ -128,8 +140,7 @@ class Judgements(ProportionModel):
 
     def _predictions(self, name: str) -> Float[Array, " item"]:
         own = self.conditions[name]
-        score, positive, negative = self.plans.value[name].function(own.learner)
-        return own.readout(positive, negative) if own.readout.reads_support else own.readout(score)
+        return own.readout.of_measures(self.plans.value[name].function(own.learner))
 
 
 def _prefix(condition: str) -> str:

@@ -10,7 +10,7 @@ and the loops over it compile to faster code than an axis of options does.
 import abc
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
@@ -20,6 +20,7 @@ from jax.scipy.special import erfc
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.analysis.fitting.model import PerRow, ResponseModel, Rows
+from nevidence.analysis.fitting.space import Free
 from nevidence.analysis.fitting.study import Missing
 from nevidence.errors import InputError
 from nevidence.parameters import Scalar, parameter
@@ -41,6 +42,7 @@ class Retrieval(ResponseModel):
         shift: The milliseconds spent on all but retrieval, psi. No time can be shorter.
     """
 
+    remembers: ClassVar[bool] = False
     columns: ClassVar[tuple[str, ...]] = ("response", "rt_ms")
     response_columns: ClassVar[tuple[str, ...]] = columns
 
@@ -64,7 +66,7 @@ class Retrieval(ResponseModel):
         response = table.numbers("response", 1, len(self.per_option), whole=True)
         return {"response": response, "rt_ms": times}
 
-    def specialise(self, table: Responses, free: Sequence[str]) -> Self:
+    def specialise(self, table: Responses, free: Mapping[str, Free]) -> Self:
         if "shift" not in free:
             early = self.read(table)["rt_ms"] <= float(self.shift)
             table.refuse(early, "rt_ms", f"is not above the shift of {float(self.shift):g}")

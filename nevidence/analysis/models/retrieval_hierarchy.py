@@ -217,7 +217,7 @@ def sample_hierarchy(
     **options: Any,
 ) -> Samples:
     study = Study(model, responses, ["shift"], by or "participant", True, missing)
-    if len(study.units) < 2:
+    if len(study.groups) < 2:
         raise InputError("A hierarchy needs two or more participants.")
     own = hierarchy(study)
     options = {"draws": 2000, "thin": own.thin} | options

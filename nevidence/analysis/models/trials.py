@@ -1,7 +1,7 @@
 """People's choices, trial by trial, as predicted by any online learner that saw the same trials."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
@@ -11,8 +11,10 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nevidence.analysis.fitting.model import PerRow, ResponseModel, Rows
+from nevidence.analysis.fitting.space import Free
 from nevidence.errors import InputError, whole_number
 from nevidence.learners.base import OnlineLearner, bound
+from nevidence.learners.stability import ceiling, unless_diverged
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.event_files import read_events
 from nevidence.tasks.events import Events
@@ -27,7 +29,8 @@ class Choices(ResponseModel):
     p(choice) = lapse / outcomes + (1 - lapse) * softmax(sensitivity * prediction).
 
     A table has `cues` and `outcomes` as in an event file, and `choice`. A trial without outcomes
-    is a test, and teaches nothing. Learning starts afresh whenever an optional `block` changes.
+    is a test, and teaches nothing. One without a choice still teaches. Learning starts afresh for
+    each participant, and whenever an optional `block` changes.
     What is observed, for least squares and figures, is whether the first outcome in alphabetical
     order was chosen.
 
@@ -41,6 +44,7 @@ class Choices(ResponseModel):
 
     columns: ClassVar[tuple[str, ...]] = ("cues", "outcomes", "choice")
     response_columns: ClassVar[tuple[str, ...]] = ("choice",)
+    reads_missing: ClassVar[bool] = True
     learner: OnlineLearner
     sensitivity: Scalar = parameter(3.0, low=0)
     lapse: Scalar = parameter(0.0, low=0, high=1)
@@ -53,7 +57,7 @@ class Choices(ResponseModel):
             raise InputError(f"Choices need an online learner, not {type(self.learner).__name__}.")
         whole_number("seed", self.seed, 0, 2**32 - 1)
 
-    def specialise(self, table: Responses, free: Sequence[str]) -> Self:
+    def specialise(self, table: Responses, free: Mapping[str, Free]) -> Self:
         events = _events(table)
         if len(events.outcomes) < 2 or not events.cues:
             raise InputError(f"{table.name} needs some cues, and two outcomes to choose between.")
@@ -78,12 +82,9 @@ class Choices(ResponseModel):
             for part, names in ((merged.cues, events.cues), (merged.outcomes, events.outcomes))
         )
         block = table.codes("block") if "block" in table else np.zeros(len(table), int)
-        return {
-            "cues": cues,
-            "outcomes": outcomes,
-            "block": block,
-            "choice": table.codes("choice", self.names[1]),
-        }
+        choice, given = np.zeros(len(table), int), ~table.is_missing(["choice"])
+        choice[given] = table.select(given).codes("choice", self.names[1])
+        return {"cues": cues, "outcomes": outcomes, "block": block, "choice": choice}
 
     def probabilities(self, rows: Rows) -> Float[Array, "row outcome"]:
         learner, sizes = bound(self.learner, *self.names), tuple(map(len, self.names))
@@ -102,7 +103,9 @@ class Choices(ResponseModel):
 
         firsts = rows["block"] != jnp.roll(rows["block"], 1)
         trials = firsts, rows["cues"].astype(float), rows["outcomes"].astype(float)
-        chosen = jax.nn.softmax(self.sensitivity * jax.lax.scan(trial, fresh, trials)[1])
+        most = ceiling(learner, *trials[1:], len(firsts))
+        predictions = unless_diverged(jax.lax.scan(trial, fresh, trials)[1], most)
+        chosen = jax.nn.softmax(self.sensitivity * predictions)
         return self.lapse / sizes[1] + (1 - self.lapse) * chosen
 
     def log_likelihood(self, rows: Rows) -> PerRow:

@@ -14,7 +14,8 @@ from numpyro.infer import util
 
 from nevidence.errors import whole_number
 from nevidence.learners.base import BatchLearner, Cues, Diagnosis, Outcomes
-from nevidence.learners.bayesian.nuts import Sampler, check
+from nevidence.learners.bayesian.diagnostics import check
+from nevidence.learners.bayesian.nuts import Sampler
 from nevidence.learners.counts import Counts
 
 Draw = dict[str, Array]

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import equinox as eqx
 import jax
@@ -67,6 +67,8 @@ class GradientLearner(OnlineLearner):
             "softmax" over the outcomes or a "logistic" unit for each.
         batch_size: Events for each change of the weights. 1 is online learning.
     """
+
+    checks_divergence: ClassVar[bool] = True
 
     rate: Scalar = parameter(0.05, low=0, kw_only=True)
     optimiser: Optimiser = eqx.field(default="sgd", static=True, kw_only=True)

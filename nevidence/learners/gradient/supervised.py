@@ -16,6 +16,7 @@ from nevidence.learners.base import OnlineLearner, bound
 from nevidence.learners.gradient.descent import GradientLearner, is_sound
 from nevidence.learners.gradient.network import Network
 from nevidence.learners.gradient.threshold import Perceptron, ThresholdUnits
+from nevidence.learners.stability import ceiling, unless_diverged
 from nevidence.learners.structure import IterativeLearner
 from nevidence.loops import pytree, static, take
 from nevidence.parameters import float_type
@@ -117,7 +118,11 @@ class Supervised(IterativeLearner):
         if isinstance(learner := self._own(encoded), GradientLearner):
             loss = learner.losses(state.weights, encoded.inputs.T, encoded.targets.T).mean()
         else:
-            loss = ((encoded.targets - _answers(self, state, encoded)[0]) ** 2).sum(1).mean() / 2
+            most = ceiling(
+                learner, encoded.inputs, encoded.targets, 1.0 * self.sweeps * len(encoded.inputs)
+            )
+            errors = encoded.targets - unless_diverged(_answers(self, state, encoded)[0], most)
+            return (errors**2).sum(1).mean() / 2
         largest = jnp.maximum(*(abs(x).max(initial=1) for x in (encoded.inputs, encoded.targets)))
         return jnp.where(is_sound(loss, largest, encoded.targets.shape[1]), loss, jnp.inf)
 
@@ -155,6 +160,9 @@ class Supervised(IterativeLearner):
         names = np.array([*data.outcomes, "(tie)"])
         table = {"label": names[pairs[0]], "predicted": names[pairs[1]], "examples": counts}
         return {"confusions": pd.DataFrame(table)}
+
+    def updates(self, data: Examples) -> int:
+        return self.length * len(data.inputs) // getattr(self.learner, "batch_size", 1)
 
     def _own(self, encoded: Split) -> OnlineLearner:
         return bound(self.learner, *encoded.names)

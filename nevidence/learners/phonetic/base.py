@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, UInt32
 from nevidence.errors import InputError, LearningError, whole_number
 from nevidence.learners.phonetic.gaussians import Moments, Prior, conjugate_prior, pooled, singles
 from nevidence.learners.phonetic.partition import log_restaurant, log_shares
-from nevidence.learners.structure import IterativeLearner
+from nevidence.learners.structure import ChainLearner
 from nevidence.loops import take
 from nevidence.parameters import Scalar, float_type, parameter
 from nevidence.tasks.responses import read_points
@@ -26,7 +26,7 @@ MAX_CELLS = 1 << 28  # Sounds times dimensions squared.
 MAX_DEVIATIONS = 1e6
 
 
-class PhoneticLearner(IterativeLearner):
+class PhoneticLearner(ChainLearner):
     """Gaussian categories from a Dirichlet process, on dimensions scaled to mean 0 and SD 1.
 
     A state has the fields `partition`, and `categories` with their posterior moments.

@@ -16,7 +16,7 @@ from nevidence.draws import uniforms
 from nevidence.errors import whole_number
 from nevidence.learners.rising import log_rising
 from nevidence.learners.segmentation.substrings import UNIQUE, Substrings, at, index_substrings
-from nevidence.learners.structure import IterativeLearner, StructureLearner
+from nevidence.learners.structure import ChainLearner, StructureLearner
 from nevidence.loops import get, put, when
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.utterances import EDGE, Utterances
@@ -93,7 +93,7 @@ class Candidates(NamedTuple):
         return jnp.where(self.number == UNIQUE, is_word, counts[self.number])
 
 
-class LexicalSegmenter(Segmenter, IterativeLearner):
+class LexicalSegmenter(Segmenter, ChainLearner):
     """Samples one boundary at a time, under a lexicon that spells new words at random:
 
     P0(w) = stop (1 - stop)^(length - 1) / alphabet^length.
@@ -112,6 +112,10 @@ class LexicalSegmenter(Segmenter, IterativeLearner):
 
     def __check_init__(self) -> None:
         whole_number("stages", self.stages, 1, 10_000)
+
+    @property
+    def annealing(self) -> int:
+        return self.length * (int(self.stages) - 1) // int(self.stages)
 
     @abc.abstractmethod
     def predict(self, state: Any, query: Candidates) -> Float[Array, " word"]:
@@ -137,7 +141,7 @@ class LexicalSegmenter(Segmenter, IterativeLearner):
         self, index: Substrings, key: PRNGKeyArray, time: Int[Array, ""]
     ) -> Float[Array, " place"]:
         """The log odds above which each place gets a boundary in this sweep."""
-        stage = jnp.minimum(jnp.ceil((time + 1.0) * self.stages / self.sweeps), self.stages)
+        stage = jnp.minimum(jnp.ceil((time + 1.0) * self.stages / self.length), self.stages)
         draws = uniforms(key, len(index.is_free))
         return jnp.log(draws / (1 - draws)) * (self.temperature * self.stages / stage)
 

@@ -44,13 +44,13 @@ class BigramSegmenter(base.LexicalSegmenter):
         max_tables: Room for one pair's draws from the lexicon. `learn` adds more when needed.
     """
 
+    usual_sweeps: ClassVar[int] = 10_000
     has_pairs: ClassVar[bool] = True
     concentration: Scalar = parameter(3000.0, positive=True)
     pair_concentration: Scalar = parameter(100.0, positive=True)
     stop: Scalar = parameter(0.2, positive=True, high=0.999)
     edge: Scalar = parameter(0.5, positive=True, high=0.999)
     max_tables: int = eqx.field(default=256, static=True, kw_only=True)
-    sweeps: int = eqx.field(default=10_000, static=True, kw_only=True)
 
     def __check_init__(self) -> None:
         whole_number("max_tables", self.max_tables, 2, 1_000_000)

@@ -3,7 +3,6 @@
 import math
 from typing import Any, ClassVar, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import gammaln
@@ -36,11 +35,11 @@ class UnigramSegmenter(base.LexicalSegmenter):
         end_prior: The weight of the prior on utterance ends.
     """
 
+    usual_sweeps: ClassVar[int] = 2000
     has_pairs: ClassVar[bool] = False
     concentration: Scalar = parameter(20.0, positive=True)
     stop: Scalar = parameter(0.5, positive=True, high=0.999)
     end_prior: Scalar = parameter(2.0, positive=True)
-    sweeps: int = eqx.field(default=2000, static=True, kw_only=True)
 
     def encode(self, data: Utterances) -> Substrings:
         return index_substrings(data, self.has_pairs)

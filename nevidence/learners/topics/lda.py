@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 from nevidence.draws import uniforms
 from nevidence.errors import InputError, listing, whole_number
 from nevidence.learners.rising import log_rising
-from nevidence.learners.structure import IterativeLearner
+from nevidence.learners.structure import ChainLearner
 from nevidence.learners.topics.sampler import Assignment, Items, Sweep, room_for
 from nevidence.learners.topics.start import Start, plan_start, search
 from nevidence.parameters import Scalar, parameter
@@ -34,7 +34,7 @@ class Corpus(NamedTuple):
     start: Start
 
 
-class TopicModel(IterativeLearner):
+class TopicModel(ChainLearner):
     """Each document mixes topics, and each topic is a distribution over words.
 
         theta_d ~ Dirichlet(alpha), phi_k ~ Dirichlet(beta), z ~ theta_d, w ~ phi_z
@@ -67,7 +67,7 @@ class TopicModel(IterativeLearner):
     @property
     def passes(self) -> int:
         """The length of the search."""
-        return min(math.ceil(self.sweeps / 6), 100) if self.search is None else self.search
+        return min(math.ceil(self.length / 6), 100) if self.search is None else self.search
 
     def encode(self, data: Documents) -> Corpus:
         counts, topics = data.counts, int(self.topics)

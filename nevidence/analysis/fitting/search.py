@@ -1,0 +1,121 @@
+"""Search for the best of several optima: start afresh until it has been reached repeatedly."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.stats import qmc
+
+from nevidence.analysis.fitting.descent import CONVERGED
+from nevidence.analysis.fitting.model import Rows
+from nevidence.analysis.fitting.optimiser import MORE_STEPS, Optimiser, Optimum
+
+FIRST_STEPS = 60
+FINALISTS = 3
+SAME = 0.01  # Descents that end this close in log likelihood have reached one optimum.
+REPEATS = 3
+STARTS_A_COORDINATE, MAX_STARTS = 24, 2048  # The least where starts disagree, and the most.
+RIVAL = 20.0  # A worse optimum within this of the best could be the best for similar data.
+POINTS_AT_ONCE = 1 << 18
+
+
+class Ends(NamedTuple):
+    """Where some descents ended, and the set of data that each belongs to."""
+
+    sets: Int[np.ndarray, " end"]
+    z: Float[np.ndarray, "end coordinate"]
+    chosen: Float[np.ndarray, "end discrete+1"]
+    loss: Float[np.ndarray, " end"]
+
+    def select(self, which: np.ndarray) -> "Ends":
+        return Ends(*(each[which] for each in self))
+
+    def join(self, other: "Ends") -> "Ends":
+        return Ends(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+class Found(NamedTuple):
+    """Each set's best optimum, how many starts it took, how many reached it, and the good ends."""
+
+    best: Optimum
+    starts: Int[np.ndarray, " set"]
+    reached: Int[np.ndarray, " set"]
+    ends: Ends
+
+
+def search(
+    optimiser: Optimiser, data: Rows, starts: int, seed: int, hints: Ends | None = None
+) -> Found:
+    """Add to each set's starts until its best optimum is trusted, or `MAX_STARTS` are spent.
+
+    Args:
+        optimiser: What descends.
+        data: The sets of data.
+        starts: Those of the first round, for each combination of the `OneOf` values.
+        seed: For the starts.
+        hints: Further points to start from, such as the optima of similar data.
+    """
+    space, size = optimiser.study.space, len(data["_weights"])
+    options = np.array([*itertools.product(*(each.options for each in space.discrete), [0])])  # type: ignore[arg-type]
+    points = qmc.Halton(max(optimiser.size, 1), rng=seed)
+    todo, (tried, reached, rivals) = np.arange(size), np.zeros((3, size), int)
+    blank = np.zeros((size, optimiser.size)), options[0 * todo], np.full(size, np.inf), todo < 0
+    best = Optimum(*blank, np.zeros((size, optimiser.size, optimiser.size)))
+    ends, count = Ends(todo, *blank[:3]).select(todo[:0]), starts if optimiser.size else 1
+    rugged = min(STARTS_A_COORDINATE * optimiser.size, MAX_STARTS // 4)
+    while len(todo):
+        done = tried[todo[0]]
+        z = space.starts(points.random(count), first=not done)
+        for sets in np.array_split(todo, -(-len(todo) * count * len(options) // POINTS_AT_ONCE)):
+            if not len(sets):
+                continue
+            place, option, start = np.indices((len(sets), len(options), count)).reshape(3, -1)
+            new = Ends(sets[place], z[start], options[option], 0.0 * place)
+            if hints is not None and not done:
+                new = new.join(hints.select(np.isin(hints.sets, sets)))
+            new = _descend(optimiser, data, new, MORE_STEPS if done else FIRST_STEPS, best)
+            ends = ends.join(new)
+        ends = ends.select(ends.loss < best.loss[ends.sets] + RIVAL)
+        own = ends.select((ends.chosen == best.chosen[ends.sets]).all(1))
+        is_best = own.loss < best.loss[own.sets] + SAME
+        reached = np.bincount(own.sets[is_best], minlength=size)
+        rivals = np.bincount(own.sets[~is_best], minlength=size)
+        tried[todo] += count
+        is_smooth = (4 * reached >= 3 * tried) & (rivals == 0)
+        trusted = (reached >= REPEATS) & (is_smooth | (tried >= rugged))
+        trusted |= not optimiser.size
+        is_hopeless = ~np.isfinite(best.loss) & (tried >= rugged)
+        todo = todo[~(trusted | is_hopeless | (tried >= MAX_STARTS))[todo]]
+        count = max(count + done, rugged - count - done)
+    return Found(best._replace(converged=best.converged & trusted), tried, reached, ends)
+
+
+def distinct(ends: Ends, most: int) -> Int[np.ndarray, " end"]:
+    """The best few ends of each set and `OneOf` value, with one for each optimum."""
+    order = np.lexsort((ends.loss, *ends.chosen.T, ends.sets))
+    keys = np.column_stack([ends.sets, ends.chosen])[order]
+    leads = np.append(True, (keys[1:] != keys[:-1]).any(1))[: len(order)]
+    is_new = leads | (np.diff(np.minimum(ends.loss[order], 1e300), prepend=0) > SAME)
+    number = np.cumsum(is_new)
+    return order[is_new & (number - np.maximum.accumulate(number * leads) < most)]
+
+
+def _descend(optimiser: Optimiser, data: Rows, starts: Ends, steps: int, best: Optimum) -> Ends:
+    """A short descent from every start, and a full one from the best few, which updates `best`."""
+    sets, z, chosen, _ = starts
+    basis = optimiser.plain_basis(data, sets)
+    z, loss, _ = optimiser.descend(data, sets, z, chosen, basis, steps, "Starts")
+    ends = Ends(sets, z, chosen, loss)
+    few = distinct(ends, FINALISTS)
+    found = optimiser.finish(data, sets[few], z[few], chosen[few])
+    z[few], loss[few] = found.z, found.loss
+    merit = found.loss + CONVERGED * ~found.converged
+    order = np.lexsort((merit, sets[few]))
+    winners = order[np.unique(sets[few][order], return_index=True)[1]]
+    winners = winners[
+        merit[winners] < (best.loss + CONVERGED * ~best.converged)[sets[few][winners]]
+    ]
+    for old, new in zip(best, found, strict=True):
+        old[sets[few][winners]] = new[winners]
+    return ends
