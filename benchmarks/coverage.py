@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -36,7 +37,7 @@ def cases() -> Iterator[tuple[str, Any, pd.DataFrame, list[str]]]:
     yield "Choices, 200 trials", ne.Choices(ne.DeltaRule(0.1)), table, ["rate", "sensitivity"]
     stimuli = pd.DataFrame(random.normal(size=(24, 3)), columns=[*"xyz"])
     stimuli = stimuli.assign(stimulus=range(24), category=[*"AB"] * 5 + [""] * 14)
-    model = ne.Categorisation(ne.ContextModel(1.5, [0.5, 0.3, 0.2]), stimuli, noise=0.2)
+    model = ne.Categorisation(ne.ContextModel(1.5, jnp.array([0.5, 0.3, 0.2])), stimuli, noise=0.2)
     table = pd.DataFrame({"stimulus": range(24), "yes": 1, "trials": 60})
     yield (
         "Categorisation, 24 × 60 trials",
@@ -47,11 +48,16 @@ def cases() -> Iterator[tuple[str, Any, pd.DataFrame, list[str]]]:
     table, free = pd.DataFrame({"x": range(1, 31), "y": 1}), ["asymptote", "scale", "sd"]
     yield (
         "Exponential curve, 30 points",
-        ne.ExponentialCurve(1, 2, 0.15, sd=0.15),
+        ne.ExponentialCurve(asymptote=1, scale=2, rate=0.15, sd=0.15),
         table,
         [*free, "rate"],
     )
-    yield "Power curve, 30 points", ne.PowerCurve(1, 2, 0.7, sd=0.05), table, [*free, "exponent"]
+    yield (
+        "Power curve, 30 points",
+        ne.PowerCurve(asymptote=1, scale=2, exponent=0.7, sd=0.05),
+        table,
+        [*free, "exponent"],
+    )
     table = pd.DataFrame({"observed": random.integers(6, size=40), "produced": 1})
     yield "Frequencies, 40 items", ne.Frequencies(ne.BetaBinomial(1.0)), table, ["alpha"]
     blocks = [
@@ -62,8 +68,13 @@ def cases() -> Iterator[tuple[str, Any, pd.DataFrame, list[str]]]:
     model = ne.FeedbackLearning(rate=0.03, reliance=0.8, lapse=0.05)
     yield "Feedback learning, 720 trials", model, table, ["rate", "reliance", "decay", "lapse"]
     table = pd.DataFrame({"response": 1, "rt_ms": [1000] * 300})
-    yield "Race, 300 trials", ne.Race((4.0, 3.0)), table, ["activation", "sigma"]
-    model = ne.DirectAccess((0.6, 0.4), log_repair=1.5, sigma=0.5)
+    yield (
+        "Race, 300 trials",
+        ne.Race(activation=jnp.array([4.0, 3.0])),
+        table,
+        ["activation", "sigma"],
+    )
+    model = ne.DirectAccess(retrieval=jnp.array([0.6, 0.4]), log_repair=1.5, sigma=0.5)
     yield (
         "Direct access, 300 trials",
         model,
@@ -91,5 +102,7 @@ def refitted(study: Study) -> pd.DataFrame:
     truth = np.concatenate([each.start.ravel() for each in study.space.free])
     sets, optimiser = np.zeros(DATASETS, int), Optimiser(study, "likelihood")
     data = study.simulate(np.tile(truth, (DATASETS, 1)), sets, np.random.default_rng(1))
-    found, limits = estimate(optimiser, data | {"_weights": study.weights[sets]}, 16, 0)
-    return parameter_table(optimiser, found, limits).assign(true=np.tile(truth, DATASETS))
+    data["_weights"] = study.weights[sets]
+    return parameter_table(optimiser, data, *estimate(optimiser, data, 16, 0)).assign(
+        true=np.tile(truth, DATASETS)
+    )

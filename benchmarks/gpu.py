@@ -26,11 +26,8 @@ def run() -> Iterator[Row]:
         row = race(
             gpu["name"], gpu["warm"], "CPU", cpu["warm"], LARGE if gpu["is_large"] else NEVER_SLOWER
         )
-        colds = (
-            f"{text} ({seconds(side['cold'])} cold)"
-            for text, side in zip(row[1:3], (gpu, cpu), strict=True)
-        )
-        yield Row(row.job, *colds, *row[3:])  # type: ignore[arg-type]
+        first, other = (f" ({seconds(side['cold'])} cold)" for side in (gpu, cpu))
+        yield row._replace(ours=row.ours + first, peer=row.peer + other)
 
 
 def _timed(**variables: str) -> list[dict[str, Any]]:

@@ -17,10 +17,11 @@ import pandas as pd
 
 import nevidence as ne
 from benchmarks import commands
-from benchmarks.designs import RATES, larger_design
+from benchmarks.designs import larger_design
 from benchmarks.measure import once
 
 ROUNDING = 2e-3
+RATES: Any = np.geomspace(0.003, 0.3, 64)
 LABEL_FIRST = ne.GrammaticalityFirst()
 
 
@@ -54,7 +55,7 @@ def designs() -> Iterator[Job]:
     sampled = scores(small, ne.BayesianLogisticRegression(), reads=ne.SentenceFirst())
     yield Job("simulate: regression by NUTS", sampled, tolerance=0.05)
 
-    both = {"a": {"representation": ne.SentenceFirst()}, "b": {"representation": LABEL_FIRST}}
+    both: Any = {"a": {"representation": ne.SentenceFirst()}, "b": {"representation": LABEL_FIRST}}
     choices: Any = {"learner": [ne.DeltaRule(), ne.LogisticRegression()], "epochs": [1, 2]}
     choices |= {"readout": [ne.MinMax(), ne.LuceChoice()], "b.learner.rate": RATES[:32]}
     yield Job("multiverse: 256 specifications", lambda: ne.multiverse(small, both, choices).effect)
@@ -141,7 +142,7 @@ def fits() -> Iterator[Job]:
         cues = random.choice([*"abcd"], (people, 200))
         right = np.where((cues < "c") ^ (random.random(cues.shape) < 0.2), "x", "y")
         knows = random.random(cues.shape) < np.linspace(0.5, 0.9, 200)
-        columns = {
+        columns: dict[str, Any] = {
             "cues": cues,
             "outcomes": right,
             "choice": np.where((cues < "c") == knows, *"xy"),

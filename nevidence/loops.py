@@ -80,6 +80,7 @@ def take(array: Array, indices: Any) -> Array:
 
 def put(array: Array, index: Any, row: Array) -> Array:
     """`array.at[index].set(row)`, in place inside a loop."""
+    row = jnp.asarray(row, array.dtype)  # Under `disable_jit`, a loop counts in Python integers.
     return jax.lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)
 
 

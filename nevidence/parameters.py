@@ -52,6 +52,7 @@ class Parameter(NamedTuple):
     leaf: int
     value: np.ndarray
     range: Range
+    is_number: bool  # Declared as one, so that an array can only be a sweep.
 
 
 def parameter(
@@ -78,7 +79,8 @@ def parameter(
         kw_only: It is passed by keyword only.
     """
     converter = _optional if default is None else _by_name if per else as_floats
-    metadata = {"range": Range(low, high, positive, simplex), "per": per}
+    metadata: dict[str, Any] = {"range": Range(low, high, positive, simplex), "per": per}
+    metadata["is_number"] = isinstance(default, int | float) and not per
     return eqx.field(
         default=default,
         converter=converter,
@@ -144,16 +146,19 @@ def parameters(model: PyTree) -> Iterator[Parameter]:
     for index, (path, leaf) in enumerate(jax.tree.flatten_with_path(model)[0]):
         if isinstance(leaf, float) or eqx.is_array(leaf):
             name = jax.tree_util.keystr(path, simple=True, separator=".")
-            yield Parameter(name, index, np.asarray(leaf, float_type()), _range(model, path))
+            about = _declaration(model, path)
+            declared = about.get("range", Range()), about.get("is_number", False)
+            yield Parameter(name, index, np.asarray(leaf, float_type()), *declared)
 
 
-def _range(node: Any, path: tuple[Any, ...]) -> Range:
+def _declaration(node: Any, path: tuple[Any, ...]) -> Mapping[str, Any]:
     """That of the innermost declared field on the way to a leaf."""
-    found = Range()
+    found: Mapping[str, Any] = {}
     for key in path:
         if isinstance(key, jax.tree_util.GetAttrKey):
             if dataclasses.is_dataclass(node):
-                found = node.__dataclass_fields__[key.name].metadata.get("range", found)
+                own = node.__dataclass_fields__[key.name].metadata
+                found = own if "range" in own else found
             node = getattr(node, key.name)
         elif isinstance(key, jax.tree_util.DictKey | jax.tree_util.SequenceKey):
             node = node[key.idx if isinstance(key, jax.tree_util.SequenceKey) else key.key]

@@ -46,12 +46,12 @@ class Shares(ne.ResponseModel):
 def test_the_best_of_many_optima_is_reached_repeatedly(monkeypatch):
     table = pd.DataFrame({"x": X, "y": np.sin(2.3 * X)})
     for seed in range(5):
-        found = ne.fit(Wave(), table, ["frequency"], starts=2, seed=seed)
+        found = ne.fit(Wave(sd=1), table, ["frequency"], starts=2, seed=seed)
         assert found.estimates.frequency.item() == pytest.approx(2.3, abs=1e-4)
         assert found.summary.converged.item()
         assert 3 <= found.summary.reached.item() < found.summary.starts.item()
     monkeypatch.setattr(search, "REPEATS", 10_000)
-    assert ne.fit(Wave(), table, ["frequency"]).parameters.flag.item() == "not converged"
+    assert ne.fit(Wave(sd=1), table, ["frequency"]).parameters.flag.item() == "not converged"
 
 
 def binomial_interval(yes, trials):
@@ -76,11 +76,12 @@ def test_intervals_are_those_of_the_likelihood_ratio():
 def test_a_regressions_intervals_are_students():
     line, found = (
         stats.linregress(X, POINTS.y),
-        ne.fit(Line(), POINTS, ["slope", "intercept", "sd"]),
+        ne.fit(Line(), POINTS, ["slope", "intercept"]),
     )
     low, high = found.parameters[["low", "high"]].values.T
     half = stats.t(10).ppf(0.975) * np.array([line.stderr, line.intercept_stderr])
     np.testing.assert_allclose((high - low)[:2] / 2, half, rtol=0.015)
+    np.testing.assert_allclose(found.parameters.se[:2], half / stats.t(10).ppf(0.975), rtol=1e-3)
     squares = np.sum((POINTS.y - line.intercept - line.slope * X) ** 2)
     exact = np.sqrt(squares / stats.chi2(10).ppf([0.975, 0.025]))
     np.testing.assert_allclose([low[2], high[2]], exact, rtol=1e-4)
@@ -161,6 +162,9 @@ def test_learning_follows_the_participant_however_rows_are_grouped():
         assert found.predictions.exact.astype(float).tolist() == pytest.approx(
             table.exact.dropna().tolist()
         )
+    renamed = table.rename(columns={"participant": "subjID"})
+    found = ne.fit(model, renamed, [], by="group", missing="skip").summary
+    np.testing.assert_allclose(found.log_likelihood, table.groupby("group").exact.sum())
     renumbered = table.replace({"participant": {"p4": "p0", "p5": "p1"}})
     with pytest.raises(ne.InputError, match="'p0' occurs apart under several values of group"):
         ne.fit(model, renumbered, [], by="group", missing="skip")
@@ -173,3 +177,26 @@ def test_memory_decays_in_a_trial_without_a_choice(from_errors):
     model = ne.FeedbackLearning(0, 0, 1, 0.5, 0, 3, 4, from_errors)
     found = ne.fit(model, table, [], by="subjID", missing="skip").predictions.predicted
     np.testing.assert_allclose(found, [0.5, special.expit(4 * 0.25), 0.5, 0.5])
+
+
+TRIALS = pd.DataFrame({"cues": [*"aba"], "outcomes": ["x", "y", "NA"], "choice": [*"xyx"]})
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "message"),
+    [
+        (Coin(), pd.DataFrame({"response": [1], "trials": 20}), "beside a single response"),
+        (Coin(), pd.DataFrame({"proportion": [0.7], "trials": 1}), "no share of"),
+        (Coin(), pd.DataFrame({"yes": [7], "proportion": 0.3, "trials": 10}), "no share of"),
+        (ne.Choices(ne.DeltaRule([0.1, 0.2])), TRIALS, "rate must be one number"),
+        (ne.Choices(ne.DeltaRule()), TRIALS.assign(trial=[1, 3, 2]), "'2' follows a later one"),
+    ],
+)
+def test_slips_that_would_give_a_plausible_fit(model, table, message):
+    with pytest.raises(ne.InputError, match=message):
+        ne.fit(model, table, [])
+
+
+def test_a_missing_outcome_is_a_test_trial():
+    found = ne.fit(ne.Choices(ne.DeltaRule(0.1)), TRIALS, []).predictions.predicted
+    np.testing.assert_allclose(found, [0.5, 0.5, special.expit(0.3)])

@@ -139,6 +139,7 @@ def test_agreement_on_simulated_phrases():
     report = run(networks=1, units=8, rates=[0.03], dropouts=[0.1])
     results = sourced(report)
     values = results["value"]
+    assert values["lstm_error_with_seen"] < 0.03
     assert values["lstm_error"] < 0.1 < min(values[["last_word_error", "singular_error"]])
     # Training has nearly every lone subject, and those are four fifths of the 500.
     assert 80 < report.tables["errors"].query("test == 'annotated'")["sentences"].max() < 120

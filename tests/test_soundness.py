@@ -100,6 +100,19 @@ def test_noise_is_not_stretched():
     np.testing.assert_allclose(found.prediction, 0.5, atol=0.03)
 
 
+def test_a_users_step_can_be_debugged_without_jit():
+    calls = []
+
+    class Counted(Own):
+        def step(self, weights, cues, outcomes):
+            calls.append(None)
+            return super().step(weights, cues, outcomes)
+
+    with jax.disable_jit():
+        ne.simulate(DESIGN, ne.SentenceFirst(), Counted(), seeds=2, order="given")
+    assert len(calls) >= sum(item.count for item in DESIGN.items)
+
+
 def test_jax_settings_reach_a_users_step():
     seen = set()
 

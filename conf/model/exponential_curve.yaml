@@ -10,6 +10,6 @@ model:
   asymptote: 0.0
   scale: 1.0
   rate: 0.1
-  sd: 1.0  # Least squares has no use for it. Free it under any other method.
+  sd: null  # Fitted, where the method has a use for it.
 free: [asymptote, scale, rate]
 method: least_squares

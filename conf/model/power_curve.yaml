@@ -12,6 +12,6 @@ model:
   exponent: 0.5
   rate: 1.0
   offset: 1.0
-  sd: 1.0  # Least squares has no use for it. Free it under any other method.
+  sd: null  # Fitted, where the method has a use for it.
 free: [asymptote, scale, exponent]
 method: least_squares

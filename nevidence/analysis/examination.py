@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from nevidence.engine.runs import predict
 from nevidence.errors import LearningError
+from nevidence.learners.structure import predicted
 from nevidence.loops import bucket
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.string_sets import Language, Symbols, spelled, symbols_in
@@ -129,7 +129,7 @@ class Examinee:
             filler = [[0]] * (bucket(len(group), 256) - len(group))  # To share compiled code.
             numbered = Ragged.from_lists([rows[string] for string in group] + filler)
             query = self.learner.encode_strings(self.data, numbered)
-            values = np.asarray(predict(self.learner, self.state, query))[: len(group)]
+            values = np.asarray(predicted(self.learner, self.state, query))[: len(group)]
             if (wrong := ~(values < np.inf)).any():
                 raise LearningError(
                     f"{type(self.learner).__name__} gives the string "

@@ -40,7 +40,9 @@ def run_batch(encoding: Encoding, learners: Sweep, schedule: Schedule) -> Estima
 
     def run(part: tuple[slice, Sweep]) -> list[tuple[np.ndarray, Any]]:
         settings, some = part
-        states, values = jax.device_get(_learn(some, counts, queries, np.uint32(schedule.seed)))
+        states, values = jax.device_get(
+            _learn(*devices.resident((some, counts, queries, np.uint32(schedule.seed))))
+        )
         return [
             (values[i], some.at(i).diagnose(jax.tree.map(lambda leaf, i=i: leaf[i], states)))
             for i in range(min(some.size, learners.size - settings.start))

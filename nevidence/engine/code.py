@@ -53,8 +53,8 @@ def as_imported(path: str) -> str:
 
 @functools.lru_cache(1)
 def _user_modules(count: int) -> dict[str, str]:
-    folders = PACKAGE, PACKAGE.with_name("hydra_plugins"), *_libraries()
-    folders += tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts"))
+    python = map(sysconfig.get_path, ("stdlib", "platstdlib", "scripts"))
+    folders = str(PACKAGE), str(PACKAGE.with_name("hydra_plugins")), *_libraries(), *python
     others = tuple(os.path.join(each, "") for each in folders)
     modules = [each for name, each in sys.modules.copy().items() if not name.startswith("__m")]
     paths = {getattr(each, "__dict__", {}).get("__file__") for each in modules}

@@ -77,6 +77,8 @@ def resident(inputs: T) -> T:
             return leaf
         return _copy(leaf.tobytes(), leaf.dtype, leaf.shape, devices()[0])
 
+    if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        return jax.device_put(inputs)  # Nothing else would turn NumPy's arrays into JAX's.
     return inputs if on_cpu() else jax.tree.map(find, inputs)
 
 

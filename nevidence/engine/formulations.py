@@ -149,7 +149,7 @@ def stepwise(encoding: Encoding, learners: Sweep, supports: bool, epochs: int) -
     contexts, terms = prediction_terms(encoding, supports)
     check_cells(encoding, len(encoding.event_cues) * sum(sizes))
     ready = bound(one := learners.at(0), *encoding.names)
-    shared = (
+    shared: Any = (
         dense(encoding.event_cues, sizes[0]),
         dense(encoding.event_outcomes, sizes[1]),
         dense(contexts, sizes[0]),

@@ -13,11 +13,11 @@ import xarray as xr
 from nevidence.engine.checkpoint import Checkpoint, digest
 from nevidence.engine.devices import in_parallel, workers
 from nevidence.engine.precision import precision
-from nevidence.engine.runs import device_for, predict, run_all
+from nevidence.engine.runs import device_for, run_all
 from nevidence.engine.settling import course
 from nevidence.engine.sweep import Sweep, grid
 from nevidence.errors import InputError, LearningError, whole_number
-from nevidence.learners.structure import ChainLearner, IterativeLearner, StructureLearner
+from nevidence.learners.structure import ChainLearner, IterativeLearner, StructureLearner, predicted
 from nevidence.progress_bar import progress
 from nevidence.tasks.tables import PathLike
 
@@ -91,7 +91,7 @@ class Learned:
         encoded, labels = self[0].learner.encode_query(self.data, query)
         with device_for(self.learners.layout.kind):
             encoded = jax.device_put(encoded)
-            found = in_parallel(lambda run: np.asarray(predict(*run, encoded)), self)
+            found = in_parallel(lambda run: np.asarray(predicted(*run, encoded)), self)
             answers = [*progress(found, len(self), "Predicting")]
         real = (slice(None), *(slice(len(each)) for each in labels.values()))  # Less any padding.
         return _labelled(np.array(answers)[real], self.axes | labels).rename("prediction")

@@ -158,8 +158,3 @@ def _advance(
         return state, learner.objective(state, encoded)
 
     return runs.each(advance, states, stops)
-
-
-@jax.jit
-def predict(learner: Any, state: Any, query: Any) -> Array:
-    return learner.predict(state, query)

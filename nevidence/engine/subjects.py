@@ -66,7 +66,7 @@ def run_subjects(protocol: Protocol, learners: Sweep, schedule: Schedule) -> Sum
         part, first = task
         indices = np.arange(first, first + size, dtype=np.uint32)
         inputs = protocol, part, np.uint32(schedule.seed), indices, indices < seeds
-        return jax.device_get(_chunk(*inputs, per_seed=schedule.per_seed))
+        return jax.device_get(_chunk(*devices.resident(inputs), per_seed=schedule.per_seed))
 
     tasks, total = ((part, first) for part in parts for first in starts), len(parts) * len(starts)
     chunks = progress(devices.in_parallel(run, tasks), total, "Conditioning")

@@ -67,6 +67,11 @@ class StructureLearner(Learner):
         return None
 
 
+@jax.jit
+def predicted(learner: StructureLearner, state: Any, query: Any) -> Array:
+    return learner.predict(state, query)
+
+
 class IterativeLearner(StructureLearner):
     """Learns in sweeps through the data: a sampler, a search or a network's epochs.
 

@@ -47,13 +47,12 @@ def estimate(optimiser: Optimiser, data: Rows, starts: int, seed: int) -> tuple[
     return found, limits
 
 
-def parameter_table(optimiser: Optimiser, found: Found, limits: Limits) -> pd.DataFrame:
-    """Estimates, standard errors by the delta method, intervals and flags."""
-    space, best, ends = optimiser.study.space, found.best, found.ends
-    values, steps = space.values(best.z, best.chosen), 1e-6 * np.eye(space.dimensions)
-    chosen = np.repeat(best.chosen[:, None], space.dimensions, 1)
-    above, below = (space.values(best.z[:, None] + each, chosen) for each in (steps, -steps))
-    se = np.linalg.norm(np.einsum("pcv,pcd->pvd", (above - below) / 2e-6, best.root), axis=2)
+def parameter_table(optimiser: Optimiser, data: Rows, found: Found, limits: Limits) -> pd.DataFrame:
+    """Estimates, standard errors, intervals and flags."""
+    space, best = optimiser.study.space, found.best
+    values, (se, has_rival) = space.values(best.z, best.chosen), _curvature(optimiser, found)
+    if (freedom := _freedom(optimiser, data)) is not None:
+        se = se * np.sqrt(data["_weights"].sum((1, 2)) / freedom)[:, None]
     vague, bound = np.zeros((2, *values.shape), bool)
     coordinates = (space.split(each, True) for each in (best.z, np.linalg.norm(best.root, axis=2)))
     parts = (*coordinates, *map(space.split, (values, vague, bound)))
@@ -66,25 +65,44 @@ def parameter_table(optimiser: Optimiser, found: Found, limits: Limits) -> pd.Da
         ratios = Z * se / abs(limits - values)
         covered = special.ndtr(Z * ratios).sum(0) - 1
         is_normal = (abs(covered - 0.95) < COVERAGE) & (abs(1 / ratios - 1) < SKEW).all(0)
-        rise = (ends.loss - best.loss[ends.sets])[:, None]
-        expected = (
-            (space.values(ends.z, ends.chosen) - values[ends.sets]) / se[ends.sets]
-        ) ** 2 / 2
-    # Another optimum, or a shoulder, fits far better than the standard error implies.
-    np.logical_and.at(is_normal, ends.sets, ~((rise < SHOULDER) & (expected > 2 * rise + 2)))
     cases = [np.broadcast_to(~best.converged[:, None], values.shape), vague, bound]
     names = ["not converged", "not identified", "on bound", "not normal"]
-    flags = np.select([*cases, ~is_normal & (se > 0)], names, "")
+    flags = np.select([*cases, (~is_normal | has_rival) & (se > 0)], names, "")
     se = np.where(~np.any(cases, 0) & (se > 0), se, np.nan)
     columns = {"estimate": values, "se": se, "low": limits[0], "high": limits[1], "flag": flags}
     labels = {"parameter": np.tile(space.labels, len(values))}
     return pd.DataFrame(labels | {name: each.ravel() for name, each in columns.items()})
 
 
+def _curvature(
+    optimiser: Optimiser, found: Found
+) -> tuple[Float[np.ndarray, "set value"], np.ndarray]:
+    """Standard errors by the delta method, and whether some end fits far better than they imply."""
+    space, best, ends = optimiser.study.space, found.best, found.ends
+    chosen, steps = (
+        np.repeat(best.chosen[:, None], space.dimensions, 1),
+        1e-6 * np.eye(space.dimensions),
+    )
+    above, below = (space.values(best.z[:, None] + each, chosen) for each in (steps, -steps))
+    se = np.linalg.norm(np.einsum("pcv,pcd->pvd", (above - below) / 2e-6, best.root), axis=2)
+    rise, has_rival = (ends.loss - best.loss[ends.sets])[:, None], np.zeros(se.shape, bool)
+    with np.errstate(all="ignore"):
+        gaps = space.values(ends.z, ends.chosen) - space.values(best.z, best.chosen)[ends.sets]
+        is_far = (gaps / se[ends.sets]) ** 2 / 2 > 2 * rise + 2
+    is_rival = is_far & (rise < SHOULDER) & (abs(gaps) > 1e-4)  # On a bound, the se is nothing.
+    is_rival &= (ends.chosen == best.chosen[ends.sets]).all(1, keepdims=True)
+    np.logical_or.at(has_rival, ends.sets, is_rival)
+    return se, has_rival
+
+
 def _profile(optimiser: Optimiser, data: Rows, found: Found) -> tuple[Limits, Ends]:
     """The limits, and any points that fit better than the optimum."""
     space, best, size = optimiser.study.space, found.best, len(found.starts)
-    cutoff, freedom = _cutoff(optimiser, data)
+    # A rival optimum is a second chance to beat the truth, so each gets half of the 5%.
+    level = np.where(_curvature(optimiser, found)[1].any(1), 0.9875, 0.975)
+    cutoff, counts = special.ndtri(level) ** 2 / 2, data["_weights"].sum((1, 2))
+    if (freedom := _freedom(optimiser, data)) is not None:
+        cutoff = counts / 2 * np.log1p(special.stdtrit(freedom, level) ** 2 / freedom)
     inside = found.ends.select(found.ends.loss < (best.loss + cutoff)[found.ends.sets])
     inside = Ends(np.arange(size), best.z, best.chosen, best.loss).join(inside)
     values = space.values(inside.z, inside.chosen)
@@ -106,18 +124,15 @@ def _profile(optimiser: Optimiser, data: Rows, found: Found) -> tuple[Limits, En
             paths.append((*first, roots[turn], *about))
     if not paths:
         return limits, inside.select(inside.sets[:0])
-    sets, z, chosen, loss, root, value, coordinate, side, end = map(
-        np.concatenate, zip(*paths, strict=True)
-    )
-    edge, better = _follow(
-        optimiser, data, Ends(sets, z, chosen, loss), root, coordinate, side, end, best.loss, cutoff
-    )
+    sets, z, chosen, loss, root, places, *ways = map(np.concatenate, zip(*paths, strict=True))
+    first = Ends(sets, z, chosen, loss)
+    edge, better = _follow(optimiser, data, first, root, ways, best.loss, cutoff)
     with np.errstate(over="ignore", invalid="ignore"):
-        reached = space.values(edge, chosen)[np.arange(len(sets)), value]
-    np.minimum.at(limits[0], (sets, value), reached)
-    np.maximum.at(limits[1], (sets, value), reached)
-    if freedom is not None and optimiser.method == "likelihood":  # The sd's own law is known.
-        column, counts = _sd_column(space), data["_weights"].sum((1, 2))
+        reached = space.values(edge, chosen)[np.arange(len(sets)), places]
+    np.minimum.at(limits[0], (sets, places), reached)
+    np.maximum.at(limits[1], (sets, places), reached)
+    if freedom is not None and optimiser.method == "likelihood":  # The sd's law is known.
+        column = _sd_column(space)
         quantiles = special.chdtri(freedom, np.array([[0.025], [0.975]]))
         allowed = next(each.range for each in space.free if each.name == "sd")
         exact = values[:size, column] * np.sqrt(counts / quantiles)
@@ -132,13 +147,12 @@ def _sd_column(space: Any) -> int | None:
     return space.labels.index("sd") if is_free and isinstance(space.model, CurveModel) else None
 
 
-def _cutoff(optimiser: Optimiser, data: Rows) -> tuple[np.ndarray, np.ndarray | None]:
-    """The significant rise in the loss: by Student's t where a normal variance is estimated."""
-    counts, has_sd = data["_weights"].sum((1, 2)), _sd_column(optimiser.study.space) is not None
+def _freedom(optimiser: Optimiser, data: Rows) -> Float[np.ndarray, " set"] | None:
+    """The residuals' degrees of freedom, where a normal variance is estimated."""
+    has_sd = _sd_column(optimiser.study.space) is not None
     if optimiser.method != "least_squares" and not has_sd:
-        return np.full(len(counts), Z**2 / 2), None
-    freedom = np.maximum(counts - optimiser.size + has_sd, 1)
-    return counts / 2 * np.log1p(special.stdtrit(freedom, 0.975) ** 2 / freedom), freedom
+        return None
+    return np.maximum(data["_weights"].sum((1, 2)) - optimiser.size + has_sd, 1)
 
 
 def _follow(
@@ -146,17 +160,16 @@ def _follow(
     data: Rows,
     first: Ends,
     root: Float[np.ndarray, "path coordinate coordinate"],
-    coordinate: np.ndarray,
-    side: np.ndarray,
-    end: np.ndarray,
+    ways: list[np.ndarray],
     least: Float[np.ndarray, " set"],
     cutoff: Float[np.ndarray, " set"],
 ) -> tuple[Float[np.ndarray, "path coordinate"], Ends]:
-    """Move one coordinate towards its `end`, refitting the others, until the loss is significant.
+    """Move one coordinate, refitting the others, until the rise in the loss is significant.
 
+    `ways` are each path's coordinate, its direction, and the end of its domain.
     The root of the loss's rise is nearly linear in the distance, so secants find it in a few steps.
     """
-    (sets, z, chosen, loss), todo = first, np.arange(len(side))
+    (sets, z, chosen, loss), (coordinate, side, end), todo = first, ways, np.arange(len(root))
     root, z, origin = capped(root), z.copy(), z[todo, coordinate]
     row = root[todo, coordinate]
     spread = np.linalg.norm(row, axis=1)

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from scipy.special import gammaln
 
 from nevidence.analysis.fitting.space import Free
-from nevidence.parameters import Range, Scalar, parameter
+from nevidence.parameters import Range, as_floats, parameter
 from nevidence.tasks.responses import Responses
 
 T = TypeVar("T")
@@ -71,6 +71,10 @@ class ResponseModel(eqx.Module):
         """The same model, having worked out what those parameters, by full name, do not change."""
         return self
 
+    def completed(self, free: Mapping[str, Any]) -> tuple[Self, Mapping[str, Any]]:
+        """The model and its free parameters, with any that a likelihood needs and nobody gave."""
+        return self, free
+
     def limits(self) -> dict[str, Range]:
         """Where the optimiser should stay, for some parameters by full name. No prior sees them."""
         return {}
@@ -109,6 +113,9 @@ class ProportionModel(ResponseModel):
             )
             yes = np.array([words.get(cell.casefold(), np.nan) for cell in table.text("response")])
             table.refuse(np.isnan(yes), "response", f"is none of {', '.join(words)}")
+            if "trials" in table:
+                why = "stands beside a single response. For counts, call that column yes"
+                table.refuse(table.numbers("trials") != 1, "trials", why)
             trials = np.ones(len(table))
         else:
             trials = table.numbers("trials", 1, 1e9, whole=True)
@@ -117,6 +124,9 @@ class ProportionModel(ResponseModel):
             else:
                 yes = table.numbers("yes", 0, whole=True)
                 table.refuse(yes > trials, "yes", "is more than the trials")
+            if "proportion" in table:
+                gaps = abs(table.numbers("proportion", 0, 1) - yes / trials)
+                table.refuse(gaps > 0.05 + 1e-9, "proportion", "is no share of that row's trials")
         return proportions(yes, trials)
 
     def log_likelihood(self, rows: Rows) -> PerRow:
@@ -139,10 +149,16 @@ class CurveModel(ResponseModel):
     """`predict` is the mean, and the responses are normal around it.
 
     Attributes:
-        sd: Their standard deviation. Least squares has no use for it.
+        sd: Their standard deviation. By default it is fitted too. Least squares has no use for it.
     """
 
-    sd: Scalar = parameter(1.0, positive=True, kw_only=True)
+    sd: Any = parameter(None, positive=True, kw_only=True)
+
+    def completed(self, free: Mapping[str, Any]) -> tuple[Self, Mapping[str, Any]]:
+        if self.sd is not None:
+            return self, free
+        model = eqx.tree_at(lambda each: each.sd, self, as_floats(1), is_leaf=lambda x: x is None)
+        return model, {**free, "sd": free.get("sd")}
 
     def log_likelihood(self, rows: Rows) -> PerRow:
         return norm.logpdf(rows["response"], self.predict(rows), self.sd)

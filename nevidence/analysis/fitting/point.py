@@ -109,7 +109,7 @@ def fit(
         whole_number("bootstrap", bootstrap, 0, 10**6),
     )
     random = np.random.default_rng(seed := whole_number("seed", seed, 0, 2**32 - 1))
-    study = Study(model, responses, free, by, pooled, missing)
+    study = Study(model, responses, free, by, pooled, missing, method != "least_squares")
     optimiser, sets = Optimiser(study, method), np.arange(len(study.names))
     data = optimiser.data()
     found, limits = estimate(optimiser, data, starts, seed)
@@ -148,6 +148,10 @@ def fit(
         rmsd=rmsd, r2=1 - squares / np.where(spread > 0, spread, np.nan), converged=best.converged
     ).assign(starts=found.starts, reached=found.reached)
     columns, notes = {"observed": observed, "predicted": predicted}, [*study.notes]
+    if method != "posterior_mode" and any(each.given_prior for each in study.space.free):
+        notes.append(
+            'Priors only set the ranges here. To use them, set method to "posterior_mode".'
+        )
     if folds:
         columns["held_out"], sound = cross_validate(
             optimiser, data, found, folds, starts, seed, random
@@ -172,7 +176,7 @@ def fit(
             f"{failed:,} of {len(sets):,} fits did not converge: the best point is no optimum, "
             "or was reached too seldom to be trusted."
         )
-    table = parameter_table(optimiser, found, limits)
+    table = parameter_table(optimiser, data, found, limits)
     table.insert(0, study.key, np.repeat(study.names, len(study.space.labels)))
     if bootstrap:
         _use_bootstrap(table, resamples)

@@ -92,7 +92,7 @@ def sample(
     # A learning rate diverges at the usual starts, between 0.14 and 7.
     small = [f for f in space.free if f.allowed[:2] == (0, np.inf) and np.all(f.start > 0)]
     guess = {f.name: (np.log(f.start), 1) for f in small if np.all(f.start < 0.5)}
-    options = {"dense_mass": not varying, "guess": guess} | options
+    options = {"dense_mass": not varying, "guess": guess, **options}
     found = sample_model(
         joint,
         replicate=replicate,

@@ -137,7 +137,7 @@ def recover(
                 )
             )
             labels = about | {"dataset": np.repeat(numbers, own.shape[1]), "true": own.ravel()}
-            table = parameter_table(optimisers[name], found, limits)
+            table = parameter_table(optimisers[name], data, found, limits)
             parameters.append(pd.DataFrame(labels).join(table))
     return Recovery(
         pd.concat(parameters, ignore_index=True),

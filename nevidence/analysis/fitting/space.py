@@ -290,6 +290,8 @@ def free_parameters(model: Any, free: FreeSpec, limits: Mapping[str, Range]) -> 
     for each in known:
         if not each.range.allows(each.value).all():
             raise InputError(f"{each.name} must be {each.range}, not {each.value}.")
+        if each.is_number and each.value.ndim:
+            raise InputError(f"To be fitted, {each.name} must be one number, not an array.")
     return [_free(name, spec, matches(known, name), limits) for name, spec in specs(free).items()]
 
 

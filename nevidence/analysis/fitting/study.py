@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
@@ -10,8 +11,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int
 
-from nevidence.analysis.fitting.model import ProportionModel, ResponseModel, Rows, proportions
-from nevidence.analysis.fitting.space import FreeSpec, Space, free_parameters
+from nevidence.analysis.fitting.model import (
+    CurveModel,
+    ProportionModel,
+    ResponseModel,
+    Rows,
+    proportions,
+)
+from nevidence.analysis.fitting.space import FreeSpec, Space, free_parameters, specs
 from nevidence.engine import devices
 from nevidence.errors import InputError, flag, listing
 from nevidence.parameters import parameters
@@ -23,6 +30,9 @@ R = TypeVar("R")
 Missing = Literal["error", "skip"]
 
 MAX_PADDED_ROWS = 50_000_000
+PARTICIPANT = re.compile(
+    r"(participant|subject|subj|sub|ppt|person|worker)[ _.]?(id|nr|no|number)?|pid"
+)
 ABOUT = "participant", "item", "stimulus", "condition", "task", "examples", "object", "shown"
 MODELS_KEPT = 8  # Those last fitted keep their compiled code.
 
@@ -75,6 +85,7 @@ class Study:
         by: str | None = None,
         pooled: bool = False,
         missing: Missing = "error",
+        has_likelihood: bool = True,
     ) -> None:
         if not isinstance(model, ResponseModel):
             raise InputError(f"{model!r} is not a response model, such as nevidence.Judgements.")
@@ -99,8 +110,12 @@ class Study:
         if self.by:
             table.codes(self.by)  # It refuses an empty cell.
             groups = pd.Index(self.groups, object).get_indexer(table.text(self.by))
-            if "participant" not in table:
-                table = table.assign(participant=table.text(self.by))
+        if "participant" not in table and (column := _participants(table, self.by)):
+            table = table.assign(participant=table.text(column))
+        if has_likelihood:
+            model, free = model.completed(specs(free))
+        elif "sd" in specs(free) and isinstance(model, CurveModel):
+            raise InputError("free: least squares has no sd. Its summary gives the rmsd.")
         model = jax.tree.map(_widened, model)
         known = {each.leaf: each.name for each in parameters(model)}
         named = {known[leaf]: f for f in free_parameters(model, free, {}) for leaf in f.leaves}
@@ -115,10 +130,14 @@ class Study:
 
     def _people(self, table: Responses, groups: np.ndarray) -> Int[np.ndarray, " row"]:
         """Who gave each row. One name in two groups may be one person, or two."""
-        if not self.by:
-            return groups
-        people = table.codes("participant")
+        people = table.codes("participant") if "participant" in table else groups
         blocks = table.codes("block") if "block" in table else people
+        if "trial" in table and self.space.model.reads_missing:
+            numbers = pd.to_numeric(pd.Series(table.text("trial")), errors="coerce")
+            runs = numbers.groupby([people, blocks])
+            goes_back = (runs.diff() < 0) & (runs.transform("nunique") == runs.transform("size"))
+            why = "follows a later one. Sort the rows, or drop that column if it is not their order"
+            table.refuse(goes_back.to_numpy(), "trial", why)
         rows = pd.DataFrame({"group": groups, "place": np.arange(len(groups))})
         rows["moves"] = rows.groupby(people)["group"].diff().fillna(0) != 0
         own = rows.groupby(people)
@@ -229,6 +248,14 @@ def in_chunks(
     results = devices.in_parallel(call, firsts, None if len(firsts) > 1 else 1)
     parts = progress(results, len(firsts), name) if name else results
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def _participants(table: Responses, by: str | None) -> str | None:
+    """Without a column of that name, the one that tells people apart."""
+    likely = [name for name in table.cells if PARTICIPANT.fullmatch(name)]
+    if not likely or (by and by.lower() in likely):
+        return by
+    return likely[0]
 
 
 def _padded(sizes: Int[np.ndarray, " run"]) -> tuple[np.ndarray, np.ndarray]:

@@ -57,7 +57,7 @@ class Judgements(ProportionModel):
     encodings: Constant[dict[str, Encoding]] = eqx.field(static=True)
     schedule: Schedule = eqx.field(static=True)
     plans: Constant[dict[str, Measures]] = eqx.field(static=True)
-    lapse: Scalar = parameter(low=0, high=1)
+    lapse: Scalar = parameter(0.05, low=0, high=1)
 
     def __init__(
         self,

@@ -124,4 +124,5 @@ class Choices(ResponseModel):
 
 
 def _events(table: Responses) -> Events:
-    return read_events(zip(table.text("cues"), table.text("outcomes"), strict=True))
+    outcomes = np.where(table.is_missing(["outcomes"]), "", table.text("outcomes"))
+    return read_events(zip(table.text("cues"), outcomes, strict=True))

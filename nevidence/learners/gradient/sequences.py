@@ -24,9 +24,9 @@ from nevidence.learners.gradient.through_time import (
     blank_tape,
     loss_and_gradient,
 )
-from nevidence.learners.strings.base import Padded, padded, predicted
+from nevidence.learners.strings.base import Padded, padded
 from nevidence.learners.strings.predictor import SymbolPredictor
-from nevidence.learners.structure import IterativeLearner
+from nevidence.learners.structure import IterativeLearner, predicted
 from nevidence.loops import bucket, get, pad, pytree, static
 from nevidence.parameters import Scalar, parameter
 from nevidence.tasks.events import Ragged

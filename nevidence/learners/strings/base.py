@@ -6,12 +6,11 @@ import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from nevidence.errors import InputError, whole_number
-from nevidence.learners.structure import StructureLearner
+from nevidence.learners.structure import StructureLearner, predicted
 from nevidence.loops import bucket
 from nevidence.tasks.events import Ragged
 from nevidence.tasks.strings import Strings
@@ -48,11 +47,6 @@ def check_request(number: int, longest: int) -> None:
     """Refuse what `draw` and `likely` cannot be asked for."""
     whole_number("The number of strings", number, 1, MAX_REQUESTED)
     whole_number("longest", longest, 0, MAX_LONGEST)
-
-
-@jax.jit
-def predicted(learner: StructureLearner, state: Any, query: Any) -> Array:
-    return learner.predict(state, query)
 
 
 class StringModel(StructureLearner):
