@@ -1,4 +1,4 @@
-"""A topic model's time to tomotopy's log joint and held-out perplexity, on the same cores."""
+"""A topic model's time to tomotopy's held-out perplexity, on the same cores."""
 
 import functools
 import sys
@@ -10,10 +10,9 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln
 
 import nevidence as ne
-from benchmarks.measure import DATA, Row, once, python, race, seconds, warm
+from benchmarks.measure import DATA, Row, once, python, race, warm
 from nevidence.engine.devices import cores
 
 FOLDER = DATA / "topic_corpora"
@@ -40,10 +39,6 @@ class PeerRun(NamedTuple):
     by_document: np.ndarray
     by_word: np.ndarray
 
-    def log_joint(self) -> float:
-        total = log_evidence(self.by_word, BETA) + log_evidence(self.by_document, ALPHA)
-        return total / self.by_word.sum()
-
     def means(self) -> list[np.ndarray]:
         """Of theta and of phi."""
         weights = self.by_document + ALPHA, self.by_word + BETA
@@ -60,8 +55,7 @@ def run() -> Iterator[Row]:
         print("The news is absent: set NEVIDENCE_DATA to the data's folder.", file=sys.stderr)
         return
     for job in JOBS:
-        yield from time_to_level(job)
-        yield time_to_perplexity(job)
+        yield from time_to_perplexity(job)
     sizes = [python("-c", GROW, *AP, times).gigabytes for times in (1, 5, 10)]
     yield Row(
         "Peak memory at 1, 5 and 10 times AP, 100 topics",
@@ -71,41 +65,7 @@ def run() -> Iterator[Row]:
     )
 
 
-def time_to_level(job: Job) -> Iterator[Row]:
-    """The peer runs on one core and on all. Ours must match each; the closer race is shown."""
-    documents = ne.read_documents(*job.files)
-    model = ne.TopicModel(job.topics, ALPHA, BETA, sweeps=job.peer_sweeps)
-    traces = ne.learn(documents, model, seeds=SEEDS, points=job.peer_sweeps).results["log_joint"]
-    trace = np.median(traces, axis=0) / documents.num_tokens
-    races = []
-    for workers in sorted({1, cores()}):
-        runs = [peer(documents, job, workers, seed) for seed in range(SEEDS)]
-        theirs, level = np.median([(run.seconds, run.log_joint()) for run in runs], axis=0)
-        # A search can overshoot, so a level counts only once the chain stays above it.
-        sweeps = 2 + int(np.flatnonzero(trace < level).max(initial=-1))
-        short = ne.TopicModel(job.topics, ALPHA, BETA, search=model.passes, sweeps=sweeps)
-
-        def fit(model: ne.TopicModel = short) -> object:
-            return ne.learn(documents, model, points=1)
-
-        jax.clear_caches()
-        cold, *again = (once(fit) for _ in range(4))
-        races.append((float(np.median(again)), cold, theirs, level, sweeps, workers))
-    ours, cold, theirs, level, sweeps, workers = min(races, key=lambda each: each[2] / each[0])
-    title = f"{job.name}, {job.topics} topics, to {level:.3f} a token"
-    if sweeps > job.peer_sweeps:
-        yield Row(title, f"not reached in {seconds(ours)}", target="2×", met=False)
-        return
-    name = f"tomotopy, {job.peer_sweeps} sweeps, workers={workers}"
-    yield race(f"{title} (the search and {sweeps} of our sweeps)", ours, name, theirs, 2)
-    yield race("The same, with compilation", cold, name, theirs)
-    if workers > 1:
-        ours, _, theirs, level, sweeps, _ = races[0]
-        alone = f"On one core each, to {level:.3f} (the search and {sweeps} of our sweeps)"
-        yield race(alone, ours, f"tomotopy, {job.peer_sweeps} sweeps", theirs)
-
-
-def time_to_perplexity(job: Job) -> Row:
+def time_to_perplexity(job: Job) -> Iterator[Row]:
     """Both learn 90% of the tokens. Our sweeps double until they predict the rest as well."""
     whole = ne.read_documents(*job.files)
     held = whole.counts.copy()
@@ -127,12 +87,14 @@ def time_to_perplexity(job: Job) -> Row:
             for one, state in ne.learn(documents, model, seeds=SEEDS, points=1)
         ]
         if np.median(found) <= level:
-            ours = warm(functools.partial(ne.learn, documents, model, points=1), budget=0)
+            fit = functools.partial(ne.learn, documents, model, points=1)
             name = f"tomotopy, {job.peer_sweeps} sweeps, workers={cores()}"
-            return race(
-                f"{title} (the search and {model.sweeps} of our sweeps)", ours, name, theirs
-            )
-    return Row(title, f"not reached in {job.peer_sweeps} sweeps")
+            sweeps = f"the search and {model.sweeps} of our sweeps"
+            yield race(f"{title} ({sweeps})", warm(fit, budget=0), name, theirs, 2)
+            jax.clear_caches()
+            yield race("The same, with compilation", once(fit), name, theirs)
+            return
+    yield Row(title, f"not reached in {job.peer_sweeps} sweeps", target="2×", met=False)
 
 
 def peer(documents: ne.Documents, job: Job, workers: int, seed: int) -> PeerRun:
@@ -153,10 +115,3 @@ def peer(documents: ne.Documents, job: Job, workers: int, seed: int) -> PeerRun:
         np.add.at(by_word, (document.topics, places[document.words]), 1)
         np.add.at(row, document.topics, 1)
     return PeerRun(elapsed, by_document, by_word)
-
-
-def log_evidence(counts: np.ndarray, prior: float) -> float:
-    """The sum over rows of log B(counts + prior) - log B(prior)."""
-    whole = prior * counts.shape[1]
-    cells = (gammaln(counts + prior) - gammaln(prior)).sum()
-    return cells - (gammaln(counts.sum(1) + whole) - gammaln(whole)).sum()

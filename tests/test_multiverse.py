@@ -157,7 +157,10 @@ def test_broeker_ramscar(cli, tmp_path):
     cli("experiment=multiverse")
     results = pd.read_csv(tmp_path / "out/results.csv", index_col="quantity")
     assert results.value["num_specifications"] >= 10_000
-    assert 0 < results.value["share_supporting"] < 1
+    models = pd.read_csv(tmp_path / "out/specifications.csv").query("distinct")
+    assert len(models) == results.value["num_distinct_models"] == 7200 + 2 * 144
+    own = models.query("learner == 'delta rule'").verdict == "supports"
+    assert results.value["share_supporting_DeltaRule"] == pytest.approx(own.mean())
     known = results.dropna()
     assert len(known) == 12
     np.testing.assert_allclose(known.value, known.reference, atol=0.03)

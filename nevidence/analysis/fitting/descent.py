@@ -36,18 +36,29 @@ def loss(space: Space, method: Method, z: Array, chosen: Array, data: Rows) -> F
 
 @functools.lru_cache(MODELS_KEPT)
 def descent(space: Space, method: Method) -> Callable[..., Any]:
-    """From each start, move along the columns of its `basis` for at most so many `steps`."""
+    """From each start, move along the columns of its `basis` for at most so many `steps`.
+
+    It stops sooner where a step promises under `least`. It returns the end, the loss and gradient
+    there, the inverse Hessian that BFGS has learned, and whether it was cut short.
+    """
     return jax.jit(jax.vmap(functools.partial(_descend, space, method)))
 
 
 def _descend(
-    space: Space, method: Method, data: Rows, z: Array, chosen: Array, basis: Array, steps: Array
+    space: Space,
+    method: Method,
+    data: Rows,
+    z: Array,
+    chosen: Array,
+    basis: Array,
+    steps: Array,
+    least: Array,
 ) -> Any:
     def shifted(shift: Array, _: None) -> tuple[Array, None]:
         return loss(space, method, z + basis @ shift, chosen, data), None
 
     if not space.dimensions:
-        return z, shifted(z, None)[0], z
+        return z, shifted(z, None)[0], z, basis, False
     solver, shift = _BFGS(), jnp.zeros_like(z)
     fixed: dict[str, Any] = {"args": None, "options": {}, "tags": frozenset()}
     state = solver.init(
@@ -55,16 +66,19 @@ def _descend(
     )
     step = functools.partial(solver.step, shifted, **fixed)
 
+    def is_promising(shift: Array, state: Any) -> Array:
+        return -state.f_info.grad @ (state.y_eval - shift) > least  # The next step, as planned.
+
     def unfinished(carry: tuple[Array, Array, Any]) -> Array:
-        count, shift, state = carry
-        promise = -state.f_info.grad @ (state.y_eval - shift)  # Of the next step, as planned.
-        return (count == 0) | ((count < steps) & (promise > CONVERGED * 1e-6))
+        return (carry[0] == 0) | ((carry[0] < steps) & is_promising(*carry[1:]))
 
     def advance(carry: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
         return carry[0] + 1, *step(y=carry[1], state=carry[2])[:2]
 
     _, shift, state = jax.lax.while_loop(unfinished, advance, (jnp.int32(0), shift, state))
-    return z + basis @ shift, state.f_info.f, state.f_info.grad
+    info = state.f_info
+    inverse = info.hessian_inv.as_matrix()
+    return z + basis @ shift, info.f, info.grad, inverse, is_promising(shift, state)
 
 
 class _Search(optx.AbstractSearch):

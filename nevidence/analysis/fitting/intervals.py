@@ -13,7 +13,7 @@ from scipy import special
 
 from nevidence.analysis.fitting.model import CurveModel, Rows
 from nevidence.analysis.fitting.optimiser import MORE_STEPS, Optimiser, capped
-from nevidence.analysis.fitting.search import SAME, Ends, Found, search
+from nevidence.analysis.fitting.search import ROUGH, SAME, Ends, Found, search
 
 Z = special.ndtri(0.975)
 TOLERANCE, MAX_ROUNDS = 0.01, 40
@@ -194,7 +194,7 @@ def _follow(
         start = z[todo] + (side * (distance - near))[todo, None] * along[todo]
         start += 0.1 * across[todo].sum(2)  # Exactly on a bound, the gradient is zero.
         moved, loss, _ = optimiser.descend(
-            data, sets[todo], start, chosen[todo], across[todo], MORE_STEPS, "Intervals"
+            data, sets[todo], start, chosen[todo], across[todo], MORE_STEPS, "Intervals", ROUGH
         )
         met = Ends(sets[todo], moved, chosen[todo], loss)
         better = better.join(met.select(loss < least[met.sets] - SAME))

@@ -11,6 +11,7 @@ from nevidence.analysis.fitting.study import Study, in_chunks
 from nevidence.errors import InputError, listing
 
 MORE_STEPS, ROUNDS = 150, 6
+STAGE = 15
 STEP = 1e-5
 LEAST_CURVATURE = 1e-6
 
@@ -70,12 +71,24 @@ class Optimiser:
         basis: np.ndarray,
         steps: int,
         name: str = "",
+        least: float = CONVERGED * 1e-6,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The end, its loss, and the gradient there along `basis`. One step only evaluates."""
-        limits = np.full(len(sets), steps)
-        z, loss, gradient = in_chunks(
-            self._descend, self.study.lanes, data, sets, z, chosen, basis, limits, name=name
-        )
+        """The end, its loss, and the gradient there along the last basis. One step only evaluates.
+
+        Lanes wait for their slowest, so descents go in stages, and only the unfinished go on.
+        """
+        z, basis, todo, lanes = z.copy(), basis.copy(), np.arange(len(z)), self.study.lanes
+        loss, gradient = np.zeros(len(z)), np.zeros(z.shape)
+        while len(todo) and steps:
+            stage = steps if len(todo) <= lanes else min(steps, STAGE)
+            limits, steps = (np.full(len(todo), each) for each in (stage, least)), steps - stage
+            parts = (each[todo] for each in (sets, z, chosen, basis))
+            z[todo], loss[todo], gradient[todo], inverse, goes_on = in_chunks(
+                self._descend, lanes, data, *parts, *limits, name=name
+            )
+            goes_on &= np.isfinite(inverse).all((1, 2)) & np.isfinite(loss[todo]) & bool(steps)
+            todo, (values, vectors) = todo[goes_on], np.linalg.eigh(inverse[goes_on])
+            basis[todo] = basis[todo] @ (vectors * np.sqrt(abs(values))[:, None])
         return z, np.where(np.isfinite(loss) & np.isfinite(gradient).all(1), loss, np.inf), gradient
 
     def plain_basis(self, data: Rows, sets: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float
 
 from nevidence.analysis.fitting.model import Rows
 from nevidence.analysis.fitting.optimiser import Optimiser
-from nevidence.analysis.fitting.search import Ends, Found, distinct, search
+from nevidence.analysis.fitting.search import REPEATS, Ends, Found, distinct, search
 from nevidence.errors import InputError, whole_number
 
 ROWS_AT_ONCE = 5_000_000
@@ -32,7 +32,11 @@ def resample(
             data = {name: each[sets] for name, each in study.rows.items()}
             data["_target"] = random.normal(predicted[sets], np.sqrt(variances)[sets, None, None])
         data["_weights"] = study.weights[sets]
-        found = search(optimiser, data, starts, 0, _hints(first, sets)).best
+        hints = _hints(first, sets)
+        has_rivals = len(hints.sets) > len(sets)
+        found = search(
+            optimiser, data, starts if has_rivals else min(starts, REPEATS), 0, hints
+        ).best
         results.append(
             np.where(found.converged[:, None], space.values(found.z, found.chosen), np.nan)
         )

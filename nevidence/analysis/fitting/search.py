@@ -9,13 +9,16 @@ from scipy.stats import qmc
 
 from nevidence.analysis.fitting.descent import CONVERGED
 from nevidence.analysis.fitting.model import Rows
-from nevidence.analysis.fitting.optimiser import MORE_STEPS, Optimiser, Optimum
+from nevidence.analysis.fitting.optimiser import Optimiser, Optimum
 
-FIRST_STEPS = 60
+FIRST_STEPS = 90
+ROUGH = 1e-5  # A short descent ends where a step promises less.
 FINALISTS = 3
 SAME = 0.01  # Descents that end this close in log likelihood have reached one optimum.
 REPEATS = 3
-STARTS_A_COORDINATE, MAX_STARTS = 24, 2048  # The least where starts disagree, and the most.
+LEAST_RUGGED, MAX_STARTS = 16, 2048
+CHEAP = 1024  # So few starts in all are always made.
+BEHIND = 4.0  # In log likelihood, for the values of a OneOf.
 RIVAL = 20.0  # A worse optimum within this of the best could be the best for similar data.
 POINTS_AT_ONCE = 1 << 18
 
@@ -49,12 +52,17 @@ def search(
 ) -> Found:
     """Add to each set's starts until its best optimum is trusted, or `MAX_STARTS` are spent.
 
+    It is trusted once `REPEATS` starts have reached it. Since a better optimum may have a small
+    basin, there must also have been `starts` for each coordinate, unless many sets are fitted and
+    this one's starts agree.
+
     Args:
         optimiser: What descends.
         data: The sets of data.
         starts: Those of the first round, for each combination of the `OneOf` values.
         seed: For the starts.
-        hints: Further points to start from, such as the optima of similar data.
+        hints: The optima of similar data, which a full search found. One that leads to the best
+            optimum here too spares that set the many starts that rival optima otherwise call for.
     """
     space, size = optimiser.study.space, len(data["_weights"])
     options = np.array([*itertools.product(*(each.options for each in space.discrete), [0])])  # type: ignore[arg-type]
@@ -63,7 +71,8 @@ def search(
     blank = np.zeros((size, optimiser.size)), options[0 * todo], np.full(size, np.inf), todo < 0
     best = Optimum(*blank, np.zeros((size, optimiser.size, optimiser.size)))
     ends, count = Ends(todo, *blank[:3]).select(todo[:0]), starts if optimiser.size else 1
-    rugged = min(STARTS_A_COORDINATE * optimiser.size, MAX_STARTS // 4)
+    rugged = np.clip(starts * optimiser.size, LEAST_RUGGED, MAX_STARTS)
+    least, hinted = np.full((size, len(options)), np.inf), np.full(size, np.inf)
     while len(todo):
         done = tried[todo[0]]
         z = space.starts(points.random(count), first=not done)
@@ -72,9 +81,18 @@ def search(
                 continue
             place, option, start = np.indices((len(sets), len(options), count)).reshape(3, -1)
             new = Ends(sets[place], z[start], options[option], 0.0 * place)
+            if done and len(options) > 1:  # A value that is far behind gets no more starts.
+                new = new.select(
+                    (least[new.sets, option] < best.loss[new.sets] + BEHIND)
+                    | np.isinf(best.loss[new.sets])
+                )
+            fresh = len(new.sets)
             if hints is not None and not done:
                 new = new.join(hints.select(np.isin(hints.sets, sets)))
-            new = _descend(optimiser, data, new, MORE_STEPS if done else FIRST_STEPS, best)
+            new = _descend(optimiser, data, new, best)
+            np.minimum.at(hinted, new.sets[fresh:], new.loss[fresh:])
+            which = (new.chosen[:, None] == options).all(2).argmax(1)
+            np.minimum.at(least, (new.sets, which), new.loss)
             ends = ends.join(new)
         ends = ends.select(ends.loss < best.loss[ends.sets] + RIVAL)
         own = ends.select((ends.chosen == best.chosen[ends.sets]).all(1))
@@ -82,12 +100,14 @@ def search(
         reached = np.bincount(own.sets[is_best], minlength=size)
         rivals = np.bincount(own.sets[~is_best], minlength=size)
         tried[todo] += count
-        is_smooth = (4 * reached >= 3 * tried) & (rivals == 0)
+        is_smooth = (4 * reached >= 3 * tried) & (rivals == 0) & (size * rugged > CHEAP)
+        is_smooth |= hinted < best.loss + SAME
         trusted = (reached >= REPEATS) & (is_smooth | (tried >= rugged))
         trusted |= not optimiser.size
         is_hopeless = ~np.isfinite(best.loss) & (tried >= rugged)
         todo = todo[~(trusted | is_hopeless | (tried >= MAX_STARTS))[todo]]
-        count = max(count + done, rugged - count - done)
+        total = done + count
+        count = rugged - total if total < rugged else total
     return Found(best._replace(converged=best.converged & trusted), tried, reached, ends)
 
 
@@ -101,13 +121,17 @@ def distinct(ends: Ends, most: int) -> Int[np.ndarray, " end"]:
     return order[is_new & (number - np.maximum.accumulate(number * leads) < most)]
 
 
-def _descend(optimiser: Optimiser, data: Rows, starts: Ends, steps: int, best: Optimum) -> Ends:
+def _descend(optimiser: Optimiser, data: Rows, starts: Ends, best: Optimum) -> Ends:
     """A short descent from every start, and a full one from the best few, which updates `best`."""
     sets, z, chosen, _ = starts
     basis = optimiser.plain_basis(data, sets)
-    z, loss, _ = optimiser.descend(data, sets, z, chosen, basis, steps, "Starts")
+    z, loss, _ = optimiser.descend(data, sets, z, chosen, basis, FIRST_STEPS, "Starts", ROUGH)
     ends = Ends(sets, z, chosen, loss)
-    few = distinct(ends, FINALISTS)
+    few, bar = distinct(ends, FINALISTS), best.loss.copy()
+    np.minimum.at(bar, sets, loss)
+    few = few[~(loss[few] > bar[sets[few]] + RIVAL)]
+    if not len(few):
+        return ends
     found = optimiser.finish(data, sets[few], z[few], chosen[few])
     z[few], loss[few] = found.z, found.loss
     merit = found.loss + CONVERGED * ~found.converged
