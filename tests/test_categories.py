@@ -15,6 +15,7 @@ from nevidence.tasks.responses import read_responses
 EXPERIMENT = Path(__file__).parent.parent / "experiments/nosofsky_faces.py"
 POINTS = np.array([[0, 0], [1, 0.5], [-1, 2], [0.3, 0.3]])
 COUNTS = np.array([[3, 0], [1, 2], [0, 1], [0, 0]])
+NAMES = ["wug", "dax"]
 STIMULI = pd.DataFrame(
     {
         "stimulus": [*"abbcd"],
@@ -81,7 +82,9 @@ def test_runs_on_a_design():
 )
 def test_response_rules(kind, readout):
     learner, (first, second) = kind(1.5, [0.8, 0.2]), supports(kind).T
-    model = ne.Categorisation(learner, STIMULI, readout, noise=0.7, bias=0.2, criterion=1.1)
+    model = ne.Categorisation(
+        learner, STIMULI, readout, categories=NAMES, noise=0.7, bias=0.2, criterion=1.1
+    )
     spread = 0.7 * np.sqrt(7 if kind is ne.ContextModel else 2)
     classified = {
         type(None): ndtr((first - second - 0.2) / spread),
@@ -99,7 +102,7 @@ def read(model, **columns):
 def test_reads_single_trials_of_both_tasks_in_interleaved_conditions():
     even = STIMULI.assign(count=1, condition="even")
     stimuli = pd.concat([STIMULI.assign(condition="skewed"), even]).sort_index(kind="stable")
-    model = ne.Categorisation(ne.ContextModel(), stimuli)
+    model = ne.Categorisation(ne.ContextModel(), stimuli, categories=NAMES)
     trials = {
         "stimulus": [*"dadb"],
         "condition": ["even", "skewed", "skewed", "even"],
@@ -108,7 +111,7 @@ def test_reads_single_trials_of_both_tasks_in_interleaved_conditions():
     rows = read(model, **trials, response=["old", "dax", "new", "Wug"])
     assert [*rows["response"]] == [1, 0, 0, 1]
     apart = pd.concat(
-        ne.Categorisation(ne.ContextModel(), own).probabilities()
+        ne.Categorisation(ne.ContextModel(), own, categories=NAMES).probabilities()
         for _, own in stimuli.groupby("condition")
     )
     expected = pd.DataFrame(trials).merge(apart, how="left")["probability"]
@@ -125,7 +128,7 @@ def test_reads_single_trials_of_both_tasks_in_interleaved_conditions():
 )
 def test_names_the_wrong_response(columns, message):
     with pytest.raises(ne.InputError, match=message):
-        model = ne.Categorisation(ne.ContextModel(), STIMULI)
+        model = ne.Categorisation(ne.ContextModel(), STIMULI, categories=NAMES)
         read(model, **{"stimulus": ["a", "b"], "response": "1"} | columns)
 
 
@@ -158,3 +161,19 @@ def test_nosofsky_faces(data):
     values = results["value"]
     assert values["exemplar_a2_minus_a1"] > 0 > values["prototype_a2_minus_a1"]
     assert (values.filter(like="exemplar_gain") > 0).sum() == 4
+
+
+def test_the_order_of_rows_never_picks_the_first_category():
+    def fitted(stimuli, yes, **options):
+        responses = pd.DataFrame({"stimulus": [*"abcd"], "yes": yes, "trials": 40})
+        return ne.fit(ne.Categorisation(ne.ContextModel(), stimuli, **options), responses, [])
+
+    expected = fitted(STIMULI, [37, 12, 3, 25], categories=NAMES).summary.log_likelihood.item()
+    for stimuli in STIMULI, STIMULI[::-1]:
+        found = fitted(stimuli, [37, 12, 3, 25])
+        assert found.summary.log_likelihood.item() == pytest.approx(expected)
+        assert "the category 'wug'" in str(found)
+        with pytest.raises(ne.InputError, match="in the setting `categories`"):
+            fitted(stimuli, [21, 20, 19, 25])
+        with pytest.raises(ne.InputError, match="in the setting `categories`"):
+            ne.Categorisation(ne.ContextModel(), stimuli).probabilities()

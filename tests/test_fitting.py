@@ -135,7 +135,6 @@ def test_what_the_data_cannot_identify_is_flagged():
 def test_an_unconverged_fit_is_flagged(monkeypatch):
     for module, name in (
         (search, "FIRST"),
-        (search, "MORE"),
         (optimiser, "MORE"),
         (intervals, "MORE"),
     ):

@@ -15,7 +15,7 @@ from references import sourced
 
 import nevidence as ne
 from nevidence.engine import devices
-from nevidence.engine.differentiable import measures
+from nevidence.engine.differentiable import Problem, measures
 from nevidence.engine.estimate import Schedule
 from nevidence.representations.encoding import encode
 
@@ -112,7 +112,10 @@ def test_an_elman_network_reads_tokens_in_order():
 
 
 def test_each_seed_has_its_own_start_in_any_sweep_or_chunking(monkeypatch):
-    parts, options = (ne.hsu_griffiths(1), ne.Positions()), {"order": "given", "per_seed": True}
+    parts, options = (
+        (ne.hsu_griffiths(1), ne.Positions()),
+        {"order": "given", "per_seed": True, "readout": ne.Logistic()},
+    )
     few = ne.simulate(*parts, ne.Network(2, rate=0.1), seeds=4, **options)
     assert (few.score_se > 0).all()
     monkeypatch.setattr(devices, "chunk_bytes", lambda: 1)
@@ -199,7 +202,9 @@ def test_a_network_that_starts_at_random_is_fitted_traced_and_iterated():
     network, design = ne.Network(hidden=[2]), ne.hsu_griffiths(3)
     simulated = ne.simulate(design, ne.SentenceFirst(), network, seeds=4, order="given")
     schedule = Schedule(4, order="given")
-    found = measures(encode(design, ne.SentenceFirst()), network, schedule, ["rate"])
+    found = measures(
+        Problem(encode(design, ne.SentenceFirst()), network, ne.MinMax(), schedule), {"rate": None}
+    )
     np.testing.assert_allclose(jax.jit(found.function)(network)[0], simulated.score, atol=1e-5)
     events = [("a_b", "x"), ("b", "y")]
     traced = ne.trace(events, network, [("a", "x")], seed=3).weight[-1]

@@ -15,7 +15,7 @@ import nevidence as ne
 from nevidence.learners.bayesian import diagnostics
 
 ROOT = Path(__file__).parent.parent
-SIZES = {"chains": 2, "warmup": 120, "draws": 450}
+SIZES = {"chains": 2, "warmup": 300, "draws": 1200}
 TABLE = pd.DataFrame(
     [
         ("", "x", 3, "p", "p", "p", "p"),

@@ -130,3 +130,9 @@ def test_jax_settings_reach_a_users_step():
         with context:
             ne.simulate(DESIGN, ne.SentenceFirst(), Watched(), seeds=32)
         assert seen == {expected}
+
+
+def test_cues_that_do_not_compete_may_add_up_to_much():
+    phases = pd.DataFrame({"group": ["g"], "one": ["50ABCDEFGHIJKL>(US)"]})
+    found = ne.condition(ne.read_phases(phases), ne.Elemental(), ne.BushMosteller(0.5))
+    assert found.response.sel(outcome="US")[0, -1].item() == pytest.approx(12, abs=1e-4)

@@ -1,5 +1,6 @@
 """Run a batch learner on a design's counts."""
 
+import dataclasses
 import functools
 from collections import Counter
 from typing import Any
@@ -13,8 +14,9 @@ from nevidence.engine import devices
 from nevidence.engine.estimate import GROUPS, Estimate, Schedule
 from nevidence.engine.formulations import check_cells, dense
 from nevidence.engine.queries import Queries, as_queries, prediction_terms
-from nevidence.engine.sweep import Sweep
+from nevidence.engine.sweep import Sweep, stack
 from nevidence.errors import InputError, LearningError
+from nevidence.learners.bayesian.diagnostics import LENGTHS, MAX_DRAWS
 from nevidence.learners.counts import Counts
 from nevidence.loops import bucket, pad
 from nevidence.parameters import float_type
@@ -38,15 +40,22 @@ def run_batch(encoding: Encoding, learners: Sweep, schedule: Schedule) -> Estima
         raise InputError(f"{type(learner).__name__} cannot read {encoding.name}: {reason}.")
     queries = as_queries(terms, counts.counts.shape[1], least=64)
 
+    more = [min(learner.draws * n, MAX_DRAWS) for n in LENGTHS[1:]] if learner.samples else []
+
     def run(part: tuple[slice, Sweep]) -> list[tuple[np.ndarray, Any]]:
         settings, some = part
-        states, values = jax.device_get(
-            _learn(*devices.resident((some, counts, queries, np.uint32(schedule.seed))))
-        )
-        return [
-            (values[i], some.at(i).diagnose(jax.tree.map(lambda leaf, i=i: leaf[i], states)))
-            for i in range(min(some.size, learners.size - settings.start))
-        ]
+        for draws in None, *more:
+            if draws:
+                some = stack([dataclasses.replace(some.at(0), draws=draws)])
+            inputs = devices.resident((some, counts, queries, np.uint32(schedule.seed)))
+            states, values = jax.device_get(_learn(*inputs))
+            found = [
+                (values[i], some.at(i).diagnose(jax.tree.map(lambda leaf, i=i: leaf[i], states)))
+                for i in range(min(some.size, learners.size - settings.start))
+            ]
+            if not found[0][1].failure or found[0][1].statistics.get("divergences"):
+                break  # More draws cannot undo a divergence.
+        return found
 
     each = 8 * (
         counts.cues.size + counts.counts.size + counts.cues.shape[1] * counts.counts.shape[1]

@@ -49,6 +49,7 @@ def ceiling(
     cues, outcomes = jnp.asarray(cues, float), abs(jnp.asarray(outcomes, float)).max(0)
     scale = jnp.maximum(outcomes.max(initial=1), abs(cues).max())
     if rule := linear_rule(learner):
+        scale *= 1 if rule.cues_compete else abs(cues).sum(1).max(initial=1)  # Each learns it all.
         return RUNAWAY * scale * abs(jnp.asarray(rule.target)).max(initial=1)
     heaviest = cues[jnp.argmax((cues**2).sum(1))]
 

@@ -1,5 +1,6 @@
 """Stimuli as points in a space, some of which are taught as members of two categories."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -32,6 +33,20 @@ class Categories:
     dimensions: tuple[str, ...]
     categories: tuple[str, ...]
     conditions: tuple[Condition, ...]
+    is_ordered: bool  # Whether anything but the alphabet makes the first category the first.
+    sides: Float[np.ndarray, " stimulus"]  # 1 if taught more as the first, -1 as the second, or 0.
+
+    def reversed(self) -> "Categories":
+        conditions = tuple(each._replace(counts=each.counts[:, ::-1]) for each in self.conditions)
+        changes = {"categories": self.categories[::-1], "sides": -self.sides}
+        return dataclasses.replace(self, conditions=conditions, **changes)  # type: ignore[arg-type]
+
+    def check_order(self) -> None:
+        if not self.is_ordered:
+            raise InputError(
+                f"Nothing says which of {listing(self.categories)} is the first category, the one "
+                "that a yes stands for. Name both, that one first, in the setting `categories`."
+            )
 
     def find(self, table: Responses) -> Int[np.ndarray, " row"]:
         """The place in `names` of each row's stimulus."""
@@ -55,8 +70,8 @@ def read_categories(
             may have a `count` of presentations, and a `condition` for groups trained differently. A
             stimulus that is taught as both categories has a row for each.
         dimensions: The columns of coordinates. By default, all the others.
-        categories: The two categories, first and second. By default yes comes before no, and
-            others are in alphabetical order. A table that has those the other way round needs this.
+        categories: The two categories, first and second. Without it their spelling decides, as with
+            A and B, or else they are left unordered.
     """
     for name, given in ("dimensions", dimensions), ("categories", categories):
         if not isinstance(given, Sequence | None) or isinstance(given, str):
@@ -86,7 +101,10 @@ def read_categories(
         taught = own & totals.any(1)
         conditions.append(Condition(points[firsts[own]], points[firsts[taught]], totals[taught]))
     names = table.cells[[c for c in ("condition", "stimulus") if c in table]].iloc[firsts]
-    return Categories(names.reset_index(drop=True), columns, labels, tuple(conditions))
+    is_ordered = bool(categories or first_and_second(labels))
+    sides = np.concatenate([totals[groups[firsts] == each] for each in range(len(conditions))])
+    parts = columns, labels, tuple(conditions), is_ordered, np.sign(sides[:, 0] - sides[:, 1])
+    return Categories(names.reset_index(drop=True), *parts)
 
 
 def _presentations(
@@ -101,7 +119,7 @@ def _presentations(
             "Leave the category empty for a stimulus that is only tested."
         )
     if not categories:
-        labels = first_and_second(table.name, labels, "categories")
+        labels = first_and_second(labels) or tuple(sorted(labels))
     counts = np.zeros((len(table), 2))
     times = training.numbers("count", low=0) if "count" in table else 1
     counts[taught, training.codes("category", labels)] = times

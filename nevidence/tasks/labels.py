@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from nevidence.errors import InputError, listing
 
@@ -33,20 +33,13 @@ def positive_first(origin: str, labels: Iterable[str], setting: str = "labels") 
     )
 
 
-def first_and_second(origin: str, labels: Sequence[str], setting: str) -> tuple[str, str]:
-    """Two categories, in the order of their spelling: yes before no, and otherwise the alphabet's.
-
-    `labels` are as the file has them. If that suggests the other order, `setting` must decide.
-    """
-    with contextlib.suppress(InputError):
-        return positive_first(origin, labels)
+def first_and_second(labels: Iterable[str]) -> tuple[str, str] | None:
+    """Two categories in the order that their spelling gives, if any: yes and no, or A and B."""
     first, second = sorted(labels, key=str.casefold)
+    with contextlib.suppress(InputError):
+        return positive_first("", (first, second))
     is_count = first[:-1] == second[:-1] and (first[-1] + second[-1]).lower() in ("12", "ab")
-    return (
-        (first, second)
-        if is_count or first == labels[0]
-        else positive_first(origin, labels, setting)
-    )
+    return (first, second) if is_count else None
 
 
 def _leads(one: str, other: str) -> bool:

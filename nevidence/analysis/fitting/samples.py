@@ -22,12 +22,11 @@ from nevidence.analysis.fitting.loo import Loo, psis_loo
 from nevidence.analysis.fitting.study import Digest
 from nevidence.engine import devices
 from nevidence.errors import InputError, LearningError, whole_number
-from nevidence.learners.bayesian.diagnostics import check, convergence, relative_efficiency
+from nevidence.learners.bayesian.diagnostics import LENGTHS, check, convergence, relative_efficiency
 from nevidence.learners.bayesian.nuts import Sampler
 from nevidence.progress_bar import progress
 
 SEGMENT = 50
-LENGTHS = (1, 2, 4)  # Chains that have not mixed yet go on, to these multiples of their draws.
 REPLICATES = 200
 MAX_STARTS = 50
 MAX_POINTWISE = 120_000_000

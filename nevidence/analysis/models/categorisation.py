@@ -1,6 +1,7 @@
 """Classification and recognition, from a learner's summed similarities."""
 
 import copy
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self
@@ -86,7 +87,25 @@ class Categorisation(ProportionModel):
     def specialise(self, table: Responses, free: Mapping[str, Free]) -> Self:
         model = copy.copy(self)
         object.__setattr__(model, "tasks", TASKS if _tasks(table).any() else TASKS[:1])
+        if not self.stimuli.value.is_ordered:
+            object.__setattr__(model, "stimuli", Constant(self._ordered_by(table)))
         return model
+
+    def _ordered_by(self, table: Responses) -> Categories:
+        """A yes stands for the category whose own stimuli clearly get more of them."""
+        stimuli, own = self.stimuli.value, table.select(_tasks(table) == 0)
+        if np.any(self.bias) or not (self.readout is None or self.readout.reads_support):
+            stimuli.check_order()  # The model itself favours one of them.
+        if not len(own) or ("response" in own and {*own.text("response")} <= {*stimuli.categories}):
+            return dataclasses.replace(stimuli, is_ordered=True)
+        rows, sides = self.read_counts(own, stimuli.categories), stimuli.sides[stimuli.find(own)]
+        trials = np.array([rows["trials"] @ (sides == side) for side in (1, -1)])
+        yes = np.array([(rows["trials"] * rows["response"]) @ (sides == side) for side in (1, -1)])
+        if not trials.all() or abs(gap := (yes / trials) @ [1, -1]) < 1.5 * np.sqrt(
+            sum(1 / trials)
+        ):
+            stimuli.check_order()  # The gap is within three standard errors.
+        return dataclasses.replace(stimuli if gap > 0 else stimuli.reversed(), is_ordered=True)
 
     def read(self, table: Responses) -> Rows:
         stimuli, tasks = self.stimuli.value, _tasks(table)
@@ -106,6 +125,7 @@ class Categorisation(ProportionModel):
 
     def probabilities(self) -> pd.DataFrame:
         """The `probability` of a yes for each `task` and `stimulus`, and any `condition`."""
+        self.stimuli.value.check_order()
         names = self.stimuli.value.names
         table = pd.concat([names.assign(task=task) for task in TASKS], ignore_index=True)
         chances = jax.jit(lambda model: model._chances(TASKS))(jax.tree.map(as_floats, self))

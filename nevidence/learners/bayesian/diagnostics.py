@@ -9,6 +9,8 @@ from scipy.special import ndtri
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
+LENGTHS = (1, 2, 4)  # Chains that have not mixed yet go on, to these multiples of their draws.
+MAX_DRAWS = 100_000
 TAILS = 0.05, 0.95
 NUMBERS_AT_ONCE = 1 << 20
 

@@ -14,7 +14,7 @@ from numpyro.infer import util
 
 from nevidence.errors import whole_number
 from nevidence.learners.base import BatchLearner, Cues, Diagnosis, Outcomes
-from nevidence.learners.bayesian.diagnostics import check
+from nevidence.learners.bayesian.diagnostics import MAX_DRAWS, check
 from nevidence.learners.bayesian.nuts import Sampler
 from nevidence.learners.counts import Counts
 
@@ -57,7 +57,8 @@ class SampledLearner(BatchLearner):
     Attributes:
         chains: Independent chains.
         warmup: Adaptation steps of each chain.
-        draws: Draws kept from each chain.
+        draws: Draws kept from each chain. `simulate` takes two or four times as many if the checks
+            need them.
     """
 
     predicts_probabilities: ClassVar[bool] = True
@@ -69,7 +70,7 @@ class SampledLearner(BatchLearner):
     def __check_init__(self) -> None:
         whole_number("chains", self.chains, 1, 64)
         whole_number("warmup", self.warmup, 1, 100_000)
-        whole_number("draws", self.draws, 32, 100_000)
+        whole_number("draws", self.draws, 32, MAX_DRAWS)
 
     def model(self, counts: Counts) -> None:
         """The NumPyro model."""
