@@ -5,6 +5,7 @@ from .analysis.findings import Multiverse as Multiverse
 from .analysis.fitting.comparison import compare as compare
 from .analysis.fitting.comparison import compare_algorithms as compare_algorithms
 from .analysis.fitting.evidence import marginal_likelihood as marginal_likelihood
+from .analysis.fitting.free import OneOf as OneOf
 from .analysis.fitting.model import CurveModel as CurveModel
 from .analysis.fitting.model import ProportionModel as ProportionModel
 from .analysis.fitting.model import ResponseModel as ResponseModel
@@ -13,7 +14,6 @@ from .analysis.fitting.posterior import sample as sample
 from .analysis.fitting.recovery import Recovery as Recovery
 from .analysis.fitting.recovery import recover as recover
 from .analysis.fitting.samples import sample_model as sample_model
-from .analysis.fitting.space import OneOf as OneOf
 from .analysis.iterated import iterate as iterate
 from .analysis.models.categorisation import Categorisation as Categorisation
 from .analysis.models.curves import ExponentialCurve as ExponentialCurve

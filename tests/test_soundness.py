@@ -136,3 +136,11 @@ def test_cues_that_do_not_compete_may_add_up_to_much():
     phases = pd.DataFrame({"group": ["g"], "one": ["50ABCDEFGHIJKL>(US)"]})
     found = ne.condition(ne.read_phases(phases), ne.Elemental(), ne.BushMosteller(0.5))
     assert found.response.sel(outcome="US")[0, -1].item() == pytest.approx(12, abs=1e-4)
+
+
+def test_small_rates_do_not_stall_on_strings():
+    strings = ne.read_strings(pd.DataFrame({"string": ["a"], "count": 400_000}))
+    weights = ne.learn(strings, ne.DeltaPredictor(window=1, rule=ne.DeltaRule(2e-6))).states
+    with jax.enable_x64(True):
+        exact = ne.learn(strings, ne.DeltaPredictor(window=1, rule=ne.DeltaRule(2e-6))).states
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), weights, exact)

@@ -20,7 +20,9 @@ def run(config: Config, job: Job) -> Report:
     function = runpy.run_path(str(path))["run"]
     accepted = inspect.signature(function).parameters
     given = {key.partition(".")[0] for key in given_keys(job.overrides)}
-    if unread := ({*settings} | given) - {*accepted, "experiment", "data_dir", "seed", "objective"}:
+    # In a sweep over experiments, a seed is for those that draw anything.
+    shared = {"experiment", "data_dir", "objective", *["seed"] * job.quiet}
+    if unread := ({*settings} | given) - {*accepted, *shared}:
         raise InputError(
             f"experiment={name} does not read {listing(sorted(unread))}. "
             f"Its settings are {listing(accepted) or 'fixed'}."

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 import nevidence as ne
-from nevidence.analysis.fitting.space import specs
+from nevidence.analysis.fitting.free import specs
 from nevidence.cli.config import Config, Job, build, checked_options
 from nevidence.cli.settings import given_keys
 from nevidence.errors import InputError, listing

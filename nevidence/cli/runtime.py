@@ -81,7 +81,7 @@ def fingerprint(config: Config) -> str:
     """Changes with anything that could change a job's results, short of the hardware."""
     ours = code.own_code(), code.own_code(bundled("experiments"))
     about = config, inputs(config), ours, environment()["device"]["float64"]
-    return hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(about).encode()).hexdigest()
 
 
 def paths(names: Iterable[str]) -> frozenset[Path]:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from nevidence.engine import devices
+from nevidence.engine.checkpoint import digest
 from nevidence.engine.passes import Matrix, Pass
 from nevidence.engine.rows import RowKernel, Tables, members, padded_columns
 from nevidence.engine.triangular import TriangularKernel, padded_members
@@ -84,6 +85,9 @@ class LinearPass(Pass):
     @abc.abstractmethod
     def kernel(self, block: int, kernel: Any, padded: Any) -> tuple[Any, np.ndarray]:
         """The shared kernel fitted to one block, and its rates."""
+
+    def code(self) -> str:
+        return digest("rule", self.rule)
 
     def skipped(self, block: int) -> int:
         """How many of the pass's first events cannot change a block."""

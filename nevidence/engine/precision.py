@@ -25,9 +25,11 @@ def precision(
     if rule:
         rate = _least(np.append(rule.rate, rule.absent_rate)) * _least(rule.salience)
         scale *= max(1, np.max(np.abs(rule.target)))
-    else:  # Any two parameters may be the factors of its rate, and that may fall with time.
+    else:  # Any two parameters may be the factors of its rate.
         shares = np.where(learners.values > 0, np.minimum(learners.values, 1), 1).astype(float)
-        rate = min(np.sort(shares)[:, :2].prod(1).min(), 50 / max(steps, 1))
+        rate = np.sort(shares)[:, :2].prod(1).min()
+        if not any(name.endswith("rate") for name in learners.layout.names):
+            rate = min(rate, 50 / max(steps, 1))  # Its steps may shrink, as a Kalman filter's do.
     stall = HALF_A_DIGIT * min(steps, 1 / rate)
     drift = min(DRIFT_A_STEP * steps, DRIFT_BY_RATE / rate)
     is_coarse = scale * max(stall, drift, HALF_A_DIGIT * steps**0.5) > TOLERANCE

@@ -17,8 +17,9 @@ from jaxtyping import Array, Float
 from scipy.optimize import brentq
 from scipy.special import logsumexp, softmax
 
+from nevidence.analysis.fitting.free import FreeSpec
 from nevidence.analysis.fitting.model import ResponseModel, Rows
-from nevidence.analysis.fitting.space import FreeSpec, Space
+from nevidence.analysis.fitting.space import Space
 from nevidence.analysis.fitting.study import Digest, Missing, Study, in_chunks, in_float64
 from nevidence.errors import LearningError, whole_number
 from nevidence.progress_bar import progress

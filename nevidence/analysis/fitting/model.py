@@ -13,7 +13,7 @@ from jax.scipy.stats import norm
 from jaxtyping import Array, Float, PRNGKeyArray
 from scipy.special import gammaln
 
-from nevidence.analysis.fitting.space import Free
+from nevidence.analysis.fitting.free import Free
 from nevidence.parameters import Range, as_floats, parameter
 from nevidence.tasks.responses import Responses
 

@@ -12,6 +12,7 @@ from nevidence.errors import InputError, listing
 
 MORE_STEPS, ROUNDS = 150, 6
 STAGE = 15
+NUMBERS_AT_ONCE = 1 << 22
 STEP = 1e-5
 LEAST_CURVATURE = 1e-6
 
@@ -98,7 +99,11 @@ class Optimiser:
 
     def examine(self, data: Rows, sets: np.ndarray, z: np.ndarray, chosen: np.ndarray) -> Any:
         """The loss, a Newton step's gain, a root of the inverse Hessian, and a way off a saddle."""
-        size, eye = self.size, np.eye(self.size)
+        size, eye, half = self.size, np.eye(self.size), len(z) // 2
+        if half and len(z) * size**3 > NUMBERS_AT_ONCE:
+            parts = (slice(half), slice(half, None))
+            found = (self.examine(data, sets[part], z[part], chosen[part]) for part in parts)
+            return tuple(map(np.concatenate, zip(*found, strict=True)))
         offsets = STEP * np.vstack([np.zeros(size), eye, -eye])
         each = np.repeat(np.arange(len(z)), len(offsets))
         points = (z[:, None] + offsets).reshape(len(each), size)

@@ -9,11 +9,11 @@ import pandas as pd
 from jaxtyping import Float
 
 from nevidence.analysis.fitting.descent import Method
+from nevidence.analysis.fitting.free import FreeSpec
 from nevidence.analysis.fitting.intervals import estimate, parameter_table
 from nevidence.analysis.fitting.model import ResponseModel, Rows
 from nevidence.analysis.fitting.optimiser import Optimiser
 from nevidence.analysis.fitting.resampling import cross_validate, resample
-from nevidence.analysis.fitting.space import FreeSpec
 from nevidence.analysis.fitting.study import Digest, Missing, Study, in_float64
 from nevidence.errors import LearningError, whole_number
 from nevidence.parameters import as_floats

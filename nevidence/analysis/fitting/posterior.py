@@ -11,9 +11,9 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
+from nevidence.analysis.fitting.free import Free, FreeSpec
 from nevidence.analysis.fitting.model import ResponseModel
 from nevidence.analysis.fitting.samples import Samples, sample_model
-from nevidence.analysis.fitting.space import Free, FreeSpec
 from nevidence.analysis.fitting.study import Missing, Study, in_float64
 from nevidence.errors import InputError, listing
 

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from nevidence.analysis.fitting.free import FreeSpec
 from nevidence.analysis.fitting.intervals import estimate, parameter_table
 from nevidence.analysis.fitting.model import ResponseModel
 from nevidence.analysis.fitting.optimiser import Optimiser
 from nevidence.analysis.fitting.point import criteria
 from nevidence.analysis.fitting.resampling import ROWS_AT_ONCE
 from nevidence.analysis.fitting.search import search
-from nevidence.analysis.fitting.space import FreeSpec
 from nevidence.analysis.fitting.study import Study, in_float64
 from nevidence.errors import InputError, LearningError, listing, whole_number
 from nevidence.progress_bar import progress

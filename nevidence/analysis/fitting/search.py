@@ -9,7 +9,7 @@ from scipy.stats import qmc
 
 from nevidence.analysis.fitting.descent import CONVERGED
 from nevidence.analysis.fitting.model import Rows
-from nevidence.analysis.fitting.optimiser import Optimiser, Optimum
+from nevidence.analysis.fitting.optimiser import NUMBERS_AT_ONCE, Optimiser, Optimum
 
 FIRST_STEPS = 90
 ROUGH = 1e-5  # A short descent ends where a step promises less.
@@ -20,7 +20,6 @@ LEAST_RUGGED, MAX_STARTS = 16, 2048
 CHEAP = 1024  # So few starts in all are always made.
 BEHIND = 4.0  # In log likelihood, for the values of a OneOf.
 RIVAL = 20.0  # A worse optimum within this of the best could be the best for similar data.
-POINTS_AT_ONCE = 1 << 18
 
 
 class Ends(NamedTuple):
@@ -76,9 +75,8 @@ def search(
     while len(todo):
         done = tried[todo[0]]
         z = space.starts(points.random(count), first=not done)
-        for sets in np.array_split(todo, -(-len(todo) * count * len(options) // POINTS_AT_ONCE)):
-            if not len(sets):
-                continue
+        step = max(1, NUMBERS_AT_ONCE // (count * len(options) * (optimiser.size**2 + 16)))
+        for sets in np.split(todo, range(step, len(todo), step)):
             place, option, start = np.indices((len(sets), len(options), count)).reshape(3, -1)
             new = Ends(sets[place], z[start], options[option], 0.0 * place)
             if done and len(options) > 1:  # A value that is far behind gets no more starts.

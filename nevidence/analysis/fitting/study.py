@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int
 
+from nevidence.analysis.fitting.free import FreeSpec, free_parameters, specs
 from nevidence.analysis.fitting.model import (
     CurveModel,
     ProportionModel,
@@ -18,7 +19,7 @@ from nevidence.analysis.fitting.model import (
     Rows,
     proportions,
 )
-from nevidence.analysis.fitting.space import FreeSpec, Space, free_parameters, specs
+from nevidence.analysis.fitting.space import Space
 from nevidence.engine import devices
 from nevidence.errors import InputError, flag, listing
 from nevidence.parameters import parameters

@@ -14,8 +14,8 @@ import pandas as pd
 from jax.scipy.special import erfc
 from jaxtyping import Array, Float
 
+from nevidence.analysis.fitting.free import Free
 from nevidence.analysis.fitting.model import Constant, PerRow, ProportionModel, Rows
-from nevidence.analysis.fitting.space import Free
 from nevidence.errors import InputError, listing
 from nevidence.learners.counts import Counts
 from nevidence.learners.exemplar.similarity import SimilarityLearner

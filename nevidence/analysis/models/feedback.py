@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from nevidence.analysis.fitting.free import Free
 from nevidence.analysis.fitting.model import PerRow, ResponseModel, Rows
-from nevidence.analysis.fitting.space import Free
 from nevidence.analysis.models.feedback_trials import Layout, find_layout, read_trials, recount
 from nevidence.errors import InputError, whole_number
 from nevidence.parameters import Scalar, parameter

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from nevidence.analysis.fitting.free import Free
 from nevidence.analysis.fitting.model import Constant, PerRow, ProportionModel, Rows
-from nevidence.analysis.fitting.space import Free
 from nevidence.engine.differentiable import Measures, Problem, measures
 from nevidence.engine.estimate import Schedule
 from nevidence.engine.ordering import Order

@@ -19,8 +19,8 @@ import numpy as np
 from jax.scipy.special import erfc
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from nevidence.analysis.fitting.free import Free
 from nevidence.analysis.fitting.model import PerRow, ResponseModel, Rows
-from nevidence.analysis.fitting.space import Free
 from nevidence.analysis.fitting.study import Missing
 from nevidence.errors import InputError
 from nevidence.parameters import Scalar, parameter

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from nevidence.analysis.fitting.free import Free
 from nevidence.analysis.fitting.model import PerRow, ResponseModel, Rows
-from nevidence.analysis.fitting.space import Free
 from nevidence.errors import InputError, whole_number
 from nevidence.learners.base import OnlineLearner, bound
 from nevidence.learners.stability import ceiling, unless_diverged

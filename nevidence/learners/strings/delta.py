@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from nevidence.errors import InputError, flag, listing, whole_number
 from nevidence.learners.base import Cues, OnlineLearner
 from nevidence.learners.error_driven.delta import DeltaRule
+from nevidence.learners.stability import RUNAWAY, ceiling
 from nevidence.learners.strings.predictor import SymbolPredictor
 from nevidence.learners.structure import IterativeLearner
 from nevidence.loops import bucket, pad, pytree, static
@@ -21,7 +22,6 @@ from nevidence.tasks.strings import Strings
 MAX_WINDOW = 100
 MAX_EVENTS = 20_000_000
 MAX_UPDATES = 10**13
-MAX_ACTIVATION = 1000
 
 
 @pytree
@@ -93,6 +93,9 @@ class DeltaPredictor(SymbolPredictor, IterativeLearner):
         learned = self.rule.start(int(self.window) * encoded.kinds + 1, encoded.kinds, key)
         return Associations(learned, jnp.zeros(()), jnp.zeros(()), encoded.kinds)
 
+    def updates(self, data: Strings) -> int:
+        return self.length * int((data.rows.sizes + 1) @ data.counts)
+
     def sweep(
         self, state: Associations, encoded: Exposure, key: PRNGKeyArray, time: Int[Array, ""]
     ) -> Associations:
@@ -122,7 +125,11 @@ class DeltaPredictor(SymbolPredictor, IterativeLearner):
         return state.error
 
     def failure(self, state: Associations, data: Strings) -> str | None:
-        if state.largest <= MAX_ACTIVATION:
+        if state.largest <= RUNAWAY:
+            return None
+        cues = self._cues(state, self.first_context(state))[None]
+        most = ceiling(self.rule, cues, jnp.ones((1, state.kinds)), 1.0 * self.updates(data))
+        if state.largest <= most:
             return None
         return f"it diverges, with an activation of {state.largest:.3g}. Lower the rate"
 
