@@ -59,7 +59,7 @@ def multiverse_report(found: Multiverse, more: Mapping[str, Sequence[Any]] | Non
             choices,
             "Every option has equal weight, so all shares depend on this list.",
         ],
-        "Every specification": [
+        "Every model": [
             figures["specification_curve"],
             Download("specifications.csv", table),
         ],

@@ -15,8 +15,8 @@ MAX_OPTION_ROWS = 8
 
 
 def specification_curve(found: Multiverse) -> Figure:
-    """The effects in order, above how often each option occurs at each place in that order."""
-    ran = np.flatnonzero(found.verdicts.ravel() != "failed")
+    """The distinct models' effects in order, above how often each option occurs at each place."""
+    ran = np.flatnonzero(found.distinct)
     order = ran[np.argsort(found.effect.ravel()[ran], kind="stable")]
     effect, se, verdict = (x.ravel()[order] for x in (found.effect, found.se, found.verdicts))
     rows = sum(min(len(choice.labels), MAX_OPTION_ROWS) + 1.4 for choice in found.choices)
