@@ -13,13 +13,12 @@ from scipy import special
 
 from nevidence.analysis.fitting.model import CurveModel, Rows
 from nevidence.analysis.fitting.optimiser import MORE_STEPS, Optimiser, capped
-from nevidence.analysis.fitting.search import ROUGH, SAME, Ends, Found, search
+from nevidence.analysis.fitting.search import CLOSE, ROUGH, SAME, Ends, Found, search
 
 Z = special.ndtri(0.975)
 TOLERANCE, MAX_ROUNDS = 0.01, 40
 UNIDENTIFIED = 2.0  # A standard error that spans a bounded range, or a factor of e² otherwise.
 COVERAGE, SKEW = 0.015, 0.25  # How far ± 1.96 se may be from 95%, and its ends from the profile's.
-SHOULDER = 8.0  # In log likelihood.
 
 Limits = Float[np.ndarray, "2 set value"]
 
@@ -89,7 +88,7 @@ def _curvature(
     with np.errstate(all="ignore"):
         gaps = space.values(ends.z, ends.chosen) - space.values(best.z, best.chosen)[ends.sets]
         is_far = (gaps / se[ends.sets]) ** 2 / 2 > 2 * rise + 2
-    is_rival = is_far & (rise < SHOULDER) & (abs(gaps) > 1e-4)  # On a bound, the se is nothing.
+    is_rival = is_far & (rise < CLOSE) & (abs(gaps) > 1e-4)  # On a bound, the se is nothing.
     is_rival &= (ends.chosen == best.chosen[ends.sets]).all(1, keepdims=True)
     np.logical_or.at(has_rival, ends.sets, is_rival)
     return se, has_rival

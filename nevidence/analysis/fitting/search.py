@@ -18,8 +18,9 @@ SAME = 0.01  # Descents that end this close in log likelihood have reached one o
 REPEATS = 3
 LEAST_RUGGED, MAX_STARTS = 16, 2048
 CHEAP = 1024  # So few starts in all are always made.
-BEHIND = 4.0  # In log likelihood, for the values of a OneOf.
-RIVAL = 20.0  # A worse optimum within this of the best could be the best for similar data.
+BEHIND = 4.0  # In log likelihood, for the values of a OneOf and the ends of a refit.
+RIVAL = 20.0  # A worse optimum within this of the best shows that there are several.
+CLOSE = 8.0  # One within this could be the best for similar data.
 
 
 class Ends(NamedTuple):
@@ -87,7 +88,7 @@ def search(
             fresh = len(new.sets)
             if hints is not None and not done:
                 new = new.join(hints.select(np.isin(hints.sets, sets)))
-            new = _descend(optimiser, data, new, best)
+            new = _descend(optimiser, data, new, best, RIVAL if hints is None else BEHIND)
             np.minimum.at(hinted, new.sets[fresh:], new.loss[fresh:])
             which = (new.chosen[:, None] == options).all(2).argmax(1)
             np.minimum.at(least, (new.sets, which), new.loss)
@@ -105,7 +106,7 @@ def search(
         is_hopeless = ~np.isfinite(best.loss) & (tried >= rugged)
         todo = todo[~(trusted | is_hopeless | (tried >= MAX_STARTS))[todo]]
         total = done + count
-        count = rugged - total if total < rugged else total
+        count = rugged - total if total < rugged and hints is None else total
     return Found(best._replace(converged=best.converged & trusted), tried, reached, ends)
 
 
@@ -119,7 +120,7 @@ def distinct(ends: Ends, most: int) -> Int[np.ndarray, " end"]:
     return order[is_new & (number - np.maximum.accumulate(number * leads) < most)]
 
 
-def _descend(optimiser: Optimiser, data: Rows, starts: Ends, best: Optimum) -> Ends:
+def _descend(optimiser: Optimiser, data: Rows, starts: Ends, best: Optimum, margin: float) -> Ends:
     """A short descent from every start, and a full one from the best few, which updates `best`."""
     sets, z, chosen, _ = starts
     basis = optimiser.plain_basis(data, sets)
@@ -127,7 +128,7 @@ def _descend(optimiser: Optimiser, data: Rows, starts: Ends, best: Optimum) -> E
     ends = Ends(sets, z, chosen, loss)
     few, bar = distinct(ends, FINALISTS), best.loss.copy()
     np.minimum.at(bar, sets, loss)
-    few = few[~(loss[few] > bar[sets[few]] + RIVAL)]
+    few = few[~(loss[few] > bar[sets[few]] + margin)]
     if not len(few):
         return ends
     found = optimiser.finish(data, sets[few], z[few], chosen[few])
