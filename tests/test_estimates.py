@@ -200,3 +200,14 @@ def test_slips_that_would_give_a_plausible_fit(model, table, message):
 def test_a_missing_outcome_is_a_test_trial():
     found = ne.fit(ne.Choices(ne.DeltaRule(0.1)), TRIALS, []).predictions.predicted
     np.testing.assert_allclose(found, [0.5, 0.5, special.expit(0.3)])
+
+
+@pytest.mark.parametrize(
+    ("learner", "name"), [(ne.PearceHall(), "rate"), (ne.LogisticRegression(), "prior_scale")]
+)
+def test_a_gradient_that_would_fill_the_memory_is_refused(learner, name):
+    items = [f"i{i}" for i in range(8000)]
+    design = pd.DataFrame({"item": items, "sentence": items, "label": ["yes", "no"] * 4000})
+    model = ne.Judgements(ne.read_design(design.assign(count=1)), ne.SentenceFirst(), learner)
+    with pytest.raises(ne.InputError, match="a gradient would keep"):
+        ne.fit(model, pd.DataFrame({"item": items, "response": 1}), [name])

@@ -33,6 +33,7 @@ from nevidence.representations.encoding import Encoding
 
 SEEDS_AT_ONCE = 16
 RATE_NODES, SAMPLER_NODES = 160, 20
+MAX_TAPE, COPIES_OF_COUNTS = 100_000_000, 10
 PIECES, DEGREE = 64, 8
 VALUES_AT_ONCE = 1 << 17
 
@@ -83,6 +84,8 @@ def measures(problem: Problem, spans: Mapping[str, Callable[[], tuple[float, flo
         return Measures(lambda _: jnp.asarray(fixed), {})
     if type(learner) is DeltaRule:
         return _over_rates(problem)
+    if not isinstance(learner, BatchLearner) or not learner.samples:
+        _check_tape(problem)
     if not isinstance(learner, BatchLearner):
         if problem.readout.stretches:
             problem.at(stack([learner]))
@@ -94,6 +97,25 @@ def measures(problem: Problem, spans: Mapping[str, Callable[[], tuple[float, flo
         raise InputError(f"A sampled learner can have one free parameter, not {listing(spans)}.")
     ((name, span),) = spans.items()
     return _over_prior(problem, name, *span())
+
+
+def _check_tape(problem: Problem) -> None:
+    encoding = problem.encoding
+    if isinstance(problem.learner, BatchLearner):
+        cells = COPIES_OF_COUNTS * len({*encoding.event_cues}) * len(encoding.cues)
+    else:
+        cells = _tape(encoding, problem.schedule)
+    if cells > MAX_TAPE:
+        raise InputError(
+            f"To fit this learner's parameters on {encoding.design.name}, a gradient would keep "
+            f"{cells:,} numbers, over the limit of {MAX_TAPE:,}. The rate of DeltaRule, a read-out "
+            "and the lapse can be fitted on larger designs."
+        )
+
+
+def _tape(encoding: Encoding, schedule: Schedule) -> int:
+    """One seed's weights after every event."""
+    return encoding.num_events * schedule.epochs * len(encoding.cues) * len(encoding.outcomes)
 
 
 def _over_rates(problem: Problem) -> Measures:
@@ -160,6 +182,7 @@ def _through_steps(encoding: Encoding, learner: Learner, schedule: Schedule) -> 
     one, total = stack([learner]), encoding.num_events * schedule.epochs
     plan: Any = jax.device_put(next(stepwise(encoding, one, True, schedule.epochs)).formulation)
     line = timeline(encoding, schedule.order, schedule.epochs, devices.on_cpu())
+    at_once = int(np.clip(MAX_TAPE // 4 // _tape(encoding, schedule), 1, SEEDS_AT_ONCE))
     one_order = schedule.order == "given" and len(line.events) == 1
     seeds = 1 if one_order and not learner.starts_at_random else schedule.seeds  # type: ignore[attr-defined]
     keys = seed_keys(schedule.seed, jnp.arange(seeds, dtype=jnp.uint32))
@@ -172,16 +195,14 @@ def _through_steps(encoding: Encoding, learner: Learner, schedule: Schedule) -> 
         def run(seed: tuple[Array, Array]) -> Array:
             return own.read(own.advance(own.start(seed[1]), seed[0], 0, total))[:, 0]
 
-        mean = jax.lax.map(run, (orders, keys), batch_size=SEEDS_AT_ONCE).mean(0)
+        mean = jax.lax.map(run, (orders, keys), batch_size=at_once).mean(0)
         if (rule := linear_rule(bind(learner, *encoding.names))) and rule.cues_compete:
             load = jnp.max(plan.cues @ (rule.salience * jnp.ones(len(encoding.cues))))
             gain = load * jnp.maximum(jnp.max(rule.rate), jnp.max(rule.absent_rate))
             mean = jnp.where(gain > STABLE, jnp.nan, mean)
         return mean[: 3 * len(encoding.trials)].reshape(3, -1)
 
-    return Measures(
-        function, {}, SEEDS_AT_ONCE * total * len(encoding.cues) * len(encoding.outcomes)
-    )
+    return Measures(function, {}, at_once * _tape(encoding, schedule))
 
 
 def _through_learning(encoding: Encoding, learner: BatchLearner, schedule: Schedule) -> Measures:
