@@ -170,6 +170,16 @@ def test_learning_follows_the_participant_however_rows_are_grouped():
         ne.fit(model, renumbered, [], by="group", missing="skip")
 
 
+def test_a_column_that_may_not_name_people_does_not_restart_learning():
+    table, model = simulated_choices(), ne.Choices(ne.DeltaRule(0.1))
+    table["subject"] = table.cues.map({"a": "cat", "b": "dog"})
+    found = ne.fit(model, table, [], pooled=True).summary.log_likelihood
+    np.testing.assert_allclose(found, table.exact.sum())
+    for unclear in table.drop(columns="participant"), table.rename(columns={"participant": "pid"}):
+        with pytest.raises(ne.InputError, match="tells people apart"):
+            ne.fit(model, unclear, [])
+
+
 @pytest.mark.parametrize("from_errors", [0, 1e-12], ids=["closed form", "loop"])
 def test_memory_decays_in_a_trial_without_a_choice(from_errors):
     columns = {"subjID": [*"pppqq"], "stimulus": [*"abaab"], "correct_action": [*"jkjjk"]}

@@ -111,7 +111,7 @@ class Study:
         if self.by:
             table.codes(self.by)  # It refuses an empty cell.
             groups = pd.Index(self.groups, object).get_indexer(table.text(self.by))
-        if "participant" not in table and (column := _participants(table, self.by)):
+        if "participant" not in table and (column := _participants(table, self.by, model)):
             table = table.assign(participant=table.text(column))
         if has_likelihood:
             model, free = model.completed(specs(free))
@@ -251,11 +251,20 @@ def in_chunks(
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 
-def _participants(table: Responses, by: str | None) -> str | None:
+def _participants(table: Responses, by: str | None, model: ResponseModel) -> str | None:
     """Without a column of that name, the one that tells people apart."""
     likely = [name for name in table.cells if PARTICIPANT.fullmatch(name)]
     if not likely or (by and by.lower() in likely):
         return by
+    people = pd.factorize(table.text(likely[0]))[0]
+    differ = any((pd.factorize(table.text(name))[0] != people).any() for name in likely[1:])
+    is_wordy = likely[0] == "subject" and all(map(str.isalpha, set(table.text("subject"))))
+    may_be_grammar = is_wordy and (np.diff(people) < 0).any()
+    if model.remembers and (differ or may_be_grammar):
+        raise InputError(
+            f"{table.name}: it is unclear whether {listing(likely)} tells people apart. "
+            "Give the name participant to the column that does, or add one."
+        )
     return likely[0]
 
 
