@@ -4,8 +4,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from jaxtyping import Float
-from scipy import fft
-from scipy.special import ndtri
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -73,6 +71,8 @@ def _halves(chains: Chains) -> Chains:
 
 def _normal_scores(chains: Chains) -> Chains:
     """Each draw's rank among all chains, with ties averaged, as a normal quantile."""
+    from scipy.special import ndtri
+
     size = chains[0].size
     scores = ndtri((np.arange(2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
 
@@ -90,6 +90,8 @@ def _r_hat(chains: Chains) -> PerValue:
 
 def _effective_size(chains: Chains) -> PerValue:
     """By Geyer's (1992) initial monotone sequence of the autocorrelations, summed in pairs."""
+    from scipy import fft  # Every simulation imports this module, and few sample.
+
     draws, total, means = chains.shape[2], chains[0].size, chains.mean(2, float, keepdims=True)
     length = fft.next_fast_len(2 * draws, real=True)
     spectrum = fft.rfft(chains - means, length)
