@@ -13,7 +13,7 @@ from scipy import special
 
 from nevidence.analysis.fitting.model import CurveModel, Rows
 from nevidence.analysis.fitting.optimiser import MORE_STEPS, Optimiser, capped
-from nevidence.analysis.fitting.search import CLOSE, ROUGH, SAME, Ends, Found, search
+from nevidence.analysis.fitting.search import CLOSE, ROUGH, SAME, Ends, Found, least_of_each, search
 
 Z = special.ndtri(0.975)
 TOLERANCE, MAX_ROUNDS = 0.01, 40
@@ -117,8 +117,7 @@ def _profile(optimiser: Optimiser, data: Rows, found: Found) -> tuple[Limits, En
         for side, end in zip((-1, 1), domain, strict=True):
             own = turned[turn]
             # The path leads on from the outermost point that is known to be inside.
-            order = np.lexsort((-side * own.z[:, coordinate], own.sets))
-            first = own.select(order[np.unique(own.sets[order], return_index=True)[1]])
+            first = own.select(least_of_each(own.sets, -side * own.z[:, coordinate]))
             about = (np.full(size, each) for each in (value, coordinate, side, end))
             paths.append((*first, roots[turn], *about))
     if not paths:

@@ -120,6 +120,14 @@ def distinct(ends: Ends, most: int) -> Int[np.ndarray, " end"]:
     return order[is_new & (number - np.maximum.accumulate(number * leads) < most)]
 
 
+def least_of_each(
+    sets: Int[np.ndarray, " end"], values: Float[np.ndarray, " end"]
+) -> Int[np.ndarray, " set"]:
+    """The place of each set's least value."""
+    order = np.lexsort((values, sets))
+    return order[np.unique(sets[order], return_index=True)[1]]
+
+
 def _descend(optimiser: Optimiser, data: Rows, starts: Ends, best: Optimum, margin: float) -> Ends:
     """A short descent from every start, and a full one from the best few, which updates `best`."""
     sets, z, chosen, _ = starts
@@ -134,8 +142,7 @@ def _descend(optimiser: Optimiser, data: Rows, starts: Ends, best: Optimum, marg
     found = optimiser.finish(data, sets[few], z[few], chosen[few])
     z[few], loss[few] = found.z, found.loss
     merit = found.loss + CONVERGED * ~found.converged
-    order = np.lexsort((merit, sets[few]))
-    winners = order[np.unique(sets[few][order], return_index=True)[1]]
+    winners = least_of_each(sets[few], merit)
     winners = winners[
         merit[winners] < (best.loss + CONVERGED * ~best.converged)[sets[few][winners]]
     ]
